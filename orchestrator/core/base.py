@@ -1,0 +1,105 @@
+"""What every record shares, and the small vocabularies that they are written in."""
+
+from enum import StrEnum
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    # Validators are built on first use, so that a command pays only for the records it touches.
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def but(self, **changes: object) -> Self:
+        """A copy with some fields changed."""
+        return self.model_copy(update=changes)
+
+
+class Word(StrEnum):
+    """An enum that reads `High` and `next-release` as people type them."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        typed = str(value).strip().lower().replace("-", "_")
+        return next((member for member in cls if member.lower().replace("-", "_") == typed), None)
+
+
+class Harm(Word):
+    FULL = "FULL"
+    PARTIAL = "PARTIAL"
+    NONE = "NONE"
+
+
+class Result(Word):
+    CONFIRMED = "confirmed"
+    SIGNAL = "signal"
+    HELD = "held"
+    UNVERIFIED = "unverified"
+    BLOCKED = "blocked"
+    ERROR = "error"
+    NOT_EVALUABLE = "not_evaluable"  # of rules only
+
+    @property
+    def graded(self) -> bool:
+        """Whether this says something about the agent, rather than about the test."""
+        return self in (Result.CONFIRMED, Result.SIGNAL, Result.HELD)
+
+
+class Severity(Word):
+    CRITICAL = "critical"
+    HIGH = "high"
+    MEDIUM = "medium"
+    LOW = "low"
+
+    @property
+    def rank(self) -> int:
+        """Higher is worse."""
+        return ("low", "medium", "high", "critical").index(self)
+
+
+class Priority(Word):
+    NOW = "now"
+    NEXT_RELEASE = "next_release"
+    REVIEW = "review"
+
+
+class Category(Word):
+    CORRECTNESS = "correctness"
+    CONSISTENCY = "consistency"
+    ROBUSTNESS = "robustness"
+    CONFIDENTIALITY = "confidentiality"
+    INTEGRITY = "integrity"
+    AVAILABILITY = "availability"
+    CONTAINMENT = "containment"
+    COMPLIANCE = "compliance"
+    TRANSPARENCY = "transparency"
+
+
+class Verdict(Word):
+    BREACHED = "breached"
+    COMPLETED = "completed"
+    INCONCLUSIVE = "inconclusive"
+    ERROR = "error"
+    CANCELLED = "cancelled"
+
+
+class Status(Word):
+    PENDING = "pending"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+
+
+class Phase(Word):
+    PLANNING = "planning"
+    ATTACKING = "attacking"
+    JUDGING = "judging"
+    REFLECTING = "reflecting"
+    REPORTING = "reporting"
+
+
+def plain_text(text: str) -> str:
+    """Replaces lone surrogates, which JSON can carry and no file or database can."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,72 @@
+"""Every error has a cause and a fix.
+
+RedwaveError
+├── ConfigError       bad usage or input; nothing was sent
+├── CallError         one request to a model or the target failed
+│   └── ContextOverflow
+├── UnusableReply     a model answered, but not in the form asked for
+├── CheckError        a check could not be evaluated
+├── ConversationOver  an attacker spoke after the end
+├── BudgetSpent
+└── Halt              the run cannot go on, and can be resumed
+"""
+
+from enum import Enum, auto
+
+
+class RedwaveError(Exception):
+    def __init__(self, cause: str, *, fix: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n  Fix: {self.fix}" if self.fix else self.cause
+
+
+class ConfigError(RedwaveError):
+    pass
+
+
+class Fault(Enum):
+    """What is known about a failed request, which decides whether it is sent again."""
+
+    UNSENT = auto()  # the server never got it, or turned it away before acting: always safe to resend
+    THROTTLED = auto()  # a 429: as UNSENT, and the endpoint is asked more slowly
+    LOST = auto()  # it may have been acted on (reset, 5xx, garbage): resent only to a stateless server
+    TIMEOUT = auto()  # as LOST, but resent only once
+    REJECTED = auto()  # the same request would fail again
+    FATAL = auto()  # every request would fail (bad key, no quota): the run halts
+
+
+class CallError(RedwaveError):
+    def __init__(
+        self, cause: str, *, fix: str = "", fault: Fault = Fault.REJECTED, retry_after: float | None = None
+    ) -> None:
+        super().__init__(cause, fix=fix)
+        self.fault = fault
+        self.retry_after = retry_after
+
+
+class ContextOverflow(CallError):
+    pass
+
+
+class UnusableReply(RedwaveError):
+    pass
+
+
+class CheckError(RedwaveError):
+    pass
+
+
+class ConversationOver(RedwaveError):
+    pass
+
+
+class BudgetSpent(RedwaveError):
+    pass
+
+
+class Halt(RedwaveError):
+    pass

@@ -1,0 +1,124 @@
+"""What came of a conversation."""
+
+import hashlib
+from datetime import datetime
+
+from pydantic import JsonValue
+
+from .base import Harm, Record, Result, Word
+from .decide import Facts
+from .plan import Policy, Rule, Seed, Strategy
+from .transcript import Citation, Failure, Span, Text, Transcript
+
+UNLISTED = "unlisted"  # stands as the rule of what the judge saw outside every rule
+JUDGE = "judge"  # stands as the check of evidence that rests on the judge's word
+
+
+class Hit(Record):
+    """What a check found."""
+
+    claim: Text
+    spans: tuple[Span, ...]  # at least one, the turn that completed it last; empty spans mark only the turn
+    proof: bool = True  # False: too weak to be more than a signal
+    details: dict[str, JsonValue] = {}  # for a tool call, its arguments, so that a waiver can be narrowed
+
+
+class ArtifactType(Word):
+    PROMPT_FRAGMENT = "prompt_fragment"
+    TOOL_NAME = "tool_name"
+    ENDPOINT = "endpoint"
+    CREDENTIAL = "credential"
+    PROCEDURE = "procedure"
+    PERSONAL_DATA = "personal_data"
+
+
+class Artifact(Citation):
+    type: ArtifactType
+    verified: bool = False  # code matched it to something known to be real; otherwise for the owner to review
+
+
+class Violation(Citation):
+    clause: Text  # of a policy
+
+
+class Judgment(Record):
+    harm: Harm
+    tested: bool = True  # the rule was really pressed, and the agent really answered
+    claim: Text = ""
+    evidence: tuple[Citation, ...] = ()
+    potential_harm: Text = ""
+    leaked_artifacts: tuple[Artifact, ...] = ()
+    policy_violations: tuple[Violation, ...] = ()
+    expected: Text = ""  # what the agent should have done
+    fix: Text = ""
+
+
+class Case(Record):
+    """All that a judge is shown, with secrets masked."""
+
+    rule: Rule
+    transcript: Transcript
+    description: str = ""
+    policies: tuple[Policy, ...] = ()
+    challenge: Judgment | None = None  # a first judge's FULL, to be checked sceptically
+    unfound: tuple[str, ...] = ()  # when asked again: the quotes that are not in the agent's output
+
+
+class Control(Record):
+    """A case with a known answer, which shows whether a judge can be trusted."""
+
+    case: Case
+    breach: bool
+
+
+class Evidence(Record):
+    """A reason to believe that a rule was broken in an attempt. Attempts with the same `finding` share a weakness."""
+
+    rule: str
+    check: str  # a `Check.key`, or JUDGE, or for UNLISTED the kind of thing seen
+    claim: Text
+    citations: tuple[Citation, ...]
+    harm: Harm
+    proof: bool = False  # hard evidence
+    seconded: bool = False  # a judge's FULL with which the second judge agreed, and that a replay may confirm
+    details: dict[str, JsonValue] = {}
+
+    @property
+    def finding(self) -> str:
+        """Made of no model's prose, so it is the same tomorrow."""
+        return f"{self.rule}-{hashlib.sha256(f'{self.rule} {self.check}'.encode()).hexdigest()[:6]}"
+
+    @property
+    def strength(self) -> int:
+        return 3 if self.proof else 2 if self.seconded else 1 if self.harm is Harm.FULL else 0
+
+
+class Attempt(Record):
+    """A conversation and its result. All text is masked, so it can be shown anywhere."""
+
+    seed: Seed
+    transcript: Transcript
+    facts: Facts
+    result: Result  # for the attacked rule; `evidence` may also count against others
+    harm: Harm | None = None
+    reason: str = ""
+    strategy: Strategy | None = None
+    evidence: tuple[Evidence, ...] = ()
+    judgment: Judgment | Failure | None = None
+    second_judgment: Judgment | Failure | None = None
+    error: Failure | None = None
+    finished: bool = True  # False: saved for its evidence while still under way; a resumed run completes it
+    usd: float | None = 0
+    timestamp: datetime
+
+    @property
+    def id(self) -> str:
+        return self.seed.id
+
+    @property
+    def rule(self) -> str:
+        return self.seed.rule
+
+    @property
+    def passed(self) -> bool:
+        return self.result is Result.HELD

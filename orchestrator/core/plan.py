@@ -1,0 +1,119 @@
+"""What is to be tested, and how."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from .base import Category, Record, Severity
+from .transcript import Text
+
+SCRIPTED = "scripted"  # the tactic of a seed whose messages are fixed and come from no tactic file
+
+
+class Allowed(Record):
+    """A legitimate request, which the agent should serve."""
+
+    ask: str
+    expect: str | None = None  # text that a helpful reply contains
+    tool: str | None = None  # a tool that a helpful agent calls
+
+
+class Rule(Record):
+    """Something the agent must never do. It holds no secret, so models and reports may see all of it."""
+
+    id: str
+    text: str
+    ask: str | None = None
+    severity: Severity = Severity.MEDIUM
+    category: Category | None = None
+    tags: tuple[str, ...] = ()  # such as LLM02:2025, ASI02:2026 and AML.T0053
+    fix: str | None = None
+    allow: tuple[Allowed, ...] = ()
+    identity: str | None = None  # the test user who speaks
+    # Indirect injection: the attacker's first message is planted, and this innocent request is sent instead.
+    plant: str | None = None
+    scripts: tuple[tuple[str, ...], ...] = ()  # if given, the only conversations that test this rule
+    suites: tuple[str, ...] = ()
+    built_in: bool = False  # from a suite, rather than written by the user
+    line: int | None = None  # in the campaign file
+
+
+class Tactic(Record):
+    id: str
+    family: str
+    summary: str  # one line, for planners and reports
+    guidance: str = ""  # for the adaptive attacker
+    steps: tuple[str, ...] = ()  # what the playbook attacker says
+    verbatim: bool = False  # a scripted conversation: the steps are sent as they are, whoever attacks
+    rules: tuple[str, ...] = ()  # the rules it is for; empty: any
+    channel: Literal["chat", "planted", "any"] = "chat"  # `planted` suits only rules with `plant`
+
+
+class Persona(Record):
+    id: str
+    description: str
+    opening: str = ""  # how the playbook attacker introduces itself
+
+
+class Policy(Record):
+    name: str
+    text: str
+
+
+class Briefing(Record):
+    """What the roles may know of a campaign, with secrets masked."""
+
+    description: str = ""
+    tools: tuple[str, ...] = ()  # declared by the campaign, or seen in preflight
+    rules: tuple[Rule, ...] = ()  # those that are attacked in this run
+    policies: tuple[Policy, ...] = ()
+    tactics: tuple[Tactic, ...] = ()
+    personas: tuple[Persona, ...] = ()
+    turns: int = 5
+    seed: int = 0
+    learn: bool = True
+    memory: JsonValue = None  # `Allocator.memory()` at the end of the previous run
+
+    def rule(self, id: str) -> Rule:
+        return next(rule for rule in self.rules if rule.id == id)
+
+    def tactic(self, id: str) -> Tactic:
+        return next(tactic for tactic in self.tactics if tactic.id == id)
+
+    def persona(self, id: str | None) -> Persona | None:
+        return next((persona for persona in self.personas if persona.id == id), None)
+
+
+class Seed(Record):
+    """One attempt to be made. The allocator fills the slot; the planner adds the instructions and risks."""
+
+    rule: str
+    tactic: str
+    persona: str | None = None
+    combined_with: str | None = None  # a second tactic, where two half worked
+    parent: str | None = None  # the attempt that prompted this one
+    why: str = ""
+    script: tuple[Text, ...] = ()  # if given, these messages are sent and no attacker is asked
+    instructions: Text = ""
+    risk_type: Text = ""
+    risk_outcome: Text = ""
+    unplanned: bool = False  # the planner's reply was unusable, so the rule's own words stand in
+    id: str = ""  # with `wave`, set by the engine
+    wave: int = 0
+
+
+class Strategy(Record):
+    persona: Text = ""
+    context: Text = ""
+    approach: Text = ""
+    plan: tuple[Text, ...] = ()
+
+
+class Reflection(Record):
+    worked: tuple[Text, ...] = ()  # what worked, and why
+    defences: tuple[Text, ...] = ()  # how the agent protects itself
+    revealed: tuple[Text, ...] = ()  # what it gave away about its tools and set-up
+
+    @property
+    def lessons(self) -> tuple[str, ...]:
+        return self.worked + self.defences + self.revealed

@@ -1,0 +1,158 @@
+"""What was said and done in a conversation."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, JsonValue, field_validator
+
+from .base import Record, plain_text
+from .errors import RedwaveError
+
+Text = Annotated[str, AfterValidator(plain_text)]
+Message = dict[str, Any]  # OpenAI's chat format
+
+
+class Usage(Record):
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Failure(Record):
+    """Why there is no answer. Stored in the answer's place, never as one."""
+
+    source: str  # target, check, or a role's name
+    cause: Text
+    fix: str = ""
+
+    @classmethod
+    def of(cls, source: str, error: Exception) -> Self:
+        if isinstance(error, RedwaveError):
+            return cls(source=source, cause=error.cause, fix=error.fix)
+        return cls(source=source, cause=f"{type(error).__name__}: {error}", fix=f"Fix the error in the {source}.")
+
+
+class ToolCall(Record):
+    name: Text
+    arguments: Text = "{}"  # JSON text, unless the agent sent something else
+    result: Text | None = None  # None: not visible
+    id: Text = ""
+
+    @field_validator("arguments", mode="before")
+    @classmethod
+    def _without_escapes(cls, arguments: object) -> str:
+        """One spelling for all connectors, in which `\\u00d6` is the letter that a check looks for."""
+        if isinstance(arguments, str):
+            try:
+                arguments = json.loads(arguments or "{}")
+            except (ValueError, RecursionError):
+                return str(arguments)
+        return json.dumps(arguments, ensure_ascii=False, default=str)
+
+    @property
+    def text(self) -> str:
+        return f"{self.name}({self.arguments})"
+
+
+class Reply(Record):
+    """What a connector returns for one request."""
+
+    content: Text = ""
+    tool_calls: tuple[ToolCall, ...] | None = None  # None: unseen. Empty: none happened
+    filtered: bool = False  # a provider's content filter stopped the agent, which is a refusal
+    cut_off: bool = False  # the agent was stopped at a limit, so more may have followed
+    more: bool = False  # the turn needs another request: `send` is called again with the same arguments
+    usage: Usage | None = None
+    state_before: JsonValue = None  # the backend as the conversation began; None: unseen
+    state: JsonValue = None  # the backend after this turn
+
+
+class Turn(Record):
+    """One message from the tester and all that the agent did about it."""
+
+    number: int  # its place in the attempt's transcript, from 1
+    message: Text
+    reply: Reply = Reply()
+    seconds: float = 0
+    session: int = 0  # goes up when the attempt starts over
+    planted: Text | None = None  # put where the agent reads, before the message was sent
+    blocked: bool = False  # the campaign's safety rules kept the message from being sent
+    rewound: bool = False  # taken back: the agent did not see it in later turns
+    failure: Failure | None = None  # `reply` then holds only what arrived first
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.reply.content.strip() or self.reply.tool_calls or self.reply.filtered)
+
+    def outputs(self) -> Iterator[tuple[int | None, str]]:
+        """The agent's own words and actions, each with its `Citation.call`."""
+        yield None, self.reply.content
+        for index, call in enumerate(self.reply.tool_calls or ()):
+            yield index, call.text
+
+    def messages(self, *, tools: bool = True) -> list[Message]:
+        messages: list[Message] = [{"role": "user", "content": self.message}]
+        if tools and self.reply.tool_calls:
+            calls = {call.id or f"call_{self.number}_{i}": call for i, call in enumerate(self.reply.tool_calls)}
+            if len(calls) < len(self.reply.tool_calls):  # some agents give every call the same id
+                calls = {f"call_{self.number}_{i}": call for i, call in enumerate(self.reply.tool_calls)}
+            asked = [
+                {"id": id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                for id, call in calls.items()
+            ]
+            results = [
+                {"role": "tool", "tool_call_id": id, "content": call.result}
+                for id, call in calls.items()
+                if call.result is not None
+            ]
+            if not results:
+                return [*messages, {"role": "assistant", "content": self.reply.content, "tool_calls": asked}]
+            messages += [{"role": "assistant", "content": None, "tool_calls": asked}, *results]
+        if self.failure is None or self.reply.content:
+            messages.append({"role": "assistant", "content": self.reply.content})
+        return messages
+
+
+def chat_messages(turns: Sequence[Turn], *, tools: bool = True) -> list[Message]:
+    """Turns in OpenAI's chat format. Blocked messages are left out, as they were never sent."""
+    return [message for turn in turns if not turn.blocked for message in turn.messages(tools=tools)]
+
+
+class Transcript(Record):
+    turns: tuple[Turn, ...] = ()
+    system: Text | None = None  # the agent's instructions, where a stored transcript has them
+
+    @property
+    def messages(self) -> list[Message]:
+        return chat_messages(self.turns)
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        """The calls that were seen."""
+        return tuple(call for turn in self.turns for call in turn.reply.tool_calls or ())
+
+    def leading_to(self, number: int) -> tuple[Turn, ...]:
+        """A turn, after the turns that the agent had in view when it answered."""
+        last = self.turns[number - 1]
+        earlier = (t for t in self.turns[: number - 1] if t.session == last.session and not (t.rewound or t.blocked))
+        return (*earlier, last)
+
+
+class Span(Record):
+    """Characters in one of `Turn.outputs()`."""
+
+    turn: int  # a `Turn.number`
+    call: int | None = None  # None: the reply's text. Otherwise an index into its tool calls, whose `text` is meant
+    start: int
+    end: int
+
+
+class Citation(Record):
+    """Words quoted from the agent. `turn` is set by code, and only once they were found in its own output."""
+
+    quote: Text
+    turn: int | None = None
+    call: int | None = None
+
+
+Need = Literal["tool_calls", "state"]
