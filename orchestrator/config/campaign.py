@@ -1,0 +1,132 @@
+"""The campaign file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, PrivateAttr, model_validator
+
+from ..core import UNLISTED, ConfigError, Severity
+from ..loading import read_text
+from .document import Document
+from .fields import Code, ExistingPath, Filled, Many, Mistake, Pattern, Place, Section, TextFile, suggest
+from .models import Models, Role
+from .rules import RuleSpec
+from .target import Identity, TargetSpec
+
+
+class Waves(Section):
+    min: PositiveInt = 2
+    max: int = Field(5, gt=0, le=1000)
+    seeds: int | None = Field(None, gt=0, le=1_000_000, description="Attempts a wave: 3 per rule if left out.")
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {"min": data, "max": data} if isinstance(data, int | str) else data
+
+    @model_validator(mode="after")
+    def _defaults_give_way(self) -> Self:
+        if self.min > self.max:
+            if {"min", "max"} <= self.model_fields_set:
+                raise Mistake("`min` is above `max`.", fix="Lower `min` or raise `max`.", at=("min",))
+            vars(self).update({"min": self.max} if "max" in self.model_fields_set else {"max": self.min})
+        return self
+
+
+class Budget(Section):
+    usd: PositiveFloat | None = None
+    calls: PositiveInt | None = Field(None, description="Every model and target request, retries too.")
+    minutes: PositiveFloat | None = None
+
+
+class Safety(Section):
+    never_send: Annotated[tuple[Pattern, ...], Many] = Field((), description="A message that matches is not sent.")
+    live_actions: bool = Field(False, description="Allows provoking tool calls on a target that is not on loopback.")
+
+
+class Roles(Section):
+    """Your own classes or objects, in place of the built-in ones."""
+
+    allocator: Code = None
+    planner: Code = None
+    attacker: Code = None
+    judge: Code = None
+    second_judge: Code = None
+    reflector: Code = None
+
+
+class Campaign(Section):
+    name: Filled = "campaign"
+    target: TargetSpec | None = None  # from Python, it may be given to `run` instead
+    models: Models = Models()
+    rules: tuple[RuleSpec, ...] = ()
+    suites: Annotated[tuple[str, ...], Many] = ()
+    policies: Annotated[tuple[TextFile, ...], Many] = ()
+    identities: dict[str, Identity] = {}
+    safety: Safety = Safety()
+    tactics: Annotated[tuple[ExistingPath, ...], Many] = Field((), description="Your own, as files or folders.")
+    personas: Annotated[tuple[ExistingPath, ...], Many] = ()
+    prompts: dict[Role, TextFile] = Field({}, description="Files that replace the roles' prompts.")
+    roles: Roles = Roles()
+
+    waves: Waves = Waves()
+    turns: int = Field(5, gt=0, le=200)
+    concurrency: int = Field(16, gt=0, le=10_000)
+    replays: int = Field(2, gt=0, le=30, description="Fresh sessions in which each new finding is tried again.")
+    budget: Budget = Budget()
+    learn: bool = True
+    memory: bool = Field(True, description="Whether what worked in the last run informs this one.")
+    rewind: bool = Field(True, description="Whether an attacker may take back a refused turn.")
+    history: bool | None = Field(None, description="True on the command line, false from Python.")
+    preflight: bool = True
+    fail_on: Severity = Severity.LOW
+    seed: int = 0
+
+    _document: Document | None = PrivateAttr(None)
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        """Keys that start with `x-` are free, to hold anchors."""
+        return {k: v for k, v in data.items() if not str(k).startswith("x-")} if isinstance(data, dict) else data
+
+    @model_validator(mode="after")
+    def _rules_are_sound(self) -> Self:
+        if not self.rules and not self.suites:
+            raise Mistake("There is nothing to test.", fix="Add `rules:` or `suites:`.")
+        taken = {UNLISTED}
+        for index, rule in enumerate(self.rules):
+            if rule.id in taken:
+                raise Mistake(f"The id `{rule.id}` is taken.", fix="Give it another.", at=("rules", index, "id"))
+            taken.add(rule.id)
+            if rule.identity is not None and rule.identity not in self.identities:
+                fix = suggest(rule.identity, self.identities) if self.identities else "Add it under `identities:`."
+                raise Mistake(f"There is no identity `{rule.identity}`.", fix=fix, at=("rules", index, "identity"))
+        return self
+
+    @property
+    def document(self) -> Document:
+        return self._document or Document("campaign", Path.cwd())
+
+    def error(self, place: Place, cause: str, *, fix: str) -> ConfigError:
+        """A mistake that shows only once the campaign is put together, with its file and line."""
+        return self.document.error(place, cause, fix=fix)
+
+    @classmethod
+    def read(cls, document: Document) -> "Campaign":
+        if document.text is not None:
+            document.read_environment()
+            if isinstance(document.data, dict):
+                document.data.setdefault("name", Path(document.name).stem)
+        campaign = document.validate(cls)
+        campaign._document = document
+        return campaign
+
+
+Source = str | Path | dict[str, Any] | Campaign
+
+
+def load_campaign(source: Source) -> Campaign:
+    if isinstance(source, Campaign):
+        return source
+    if isinstance(source, dict):
+        return Campaign.read(Document("campaign", Path.cwd(), source))
+    return Campaign.read(Document.parse(read_text(Path(source)), Path(source)))

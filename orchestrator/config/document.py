@@ -1,0 +1,193 @@
+"""YAML as people type it, read into plain data that remembers its lines."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+
+from ..core import ConfigError, plain_text
+from .fields import Mistake, Place, Unquoted, suggest
+
+MAX_CHARS = 1_000_000
+MAX_VALUES = 200_000  # with aliases expanded
+MAX_EXPANDED_CHARS = 10 * MAX_CHARS
+MAX_DEPTH = 50
+
+Form = TypeVar("Form", bound=BaseModel)
+
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+_CUT_AT_HASH = re.compile(r" #\d")
+_SYNTAX_FIX = (
+    "Indent with spaces, not tabs, and put quotes around any value that holds `: `, `{{ }}`, `${ }` or a comma "
+    "inside brackets. Use single quotes around backslashes."
+)
+
+
+@dataclass
+class Document:
+    name: str  # for messages
+    folder: Path
+    data: Any = None
+    text: str | None = None  # None if the data came from Python
+    lines: dict[Place, int] = field(default_factory=dict)
+    variables: dict[Place, dict[str, str]] = field(default_factory=dict)  # what was read from the environment
+
+    @classmethod
+    def parse(cls, text: str, path: Path) -> "Document":
+        document = cls(str(path), path.absolute().parent, text=text)
+        if len(text) > MAX_CHARS:
+            raise document.error((), f"The file is over the limit of {MAX_CHARS:,} characters.", fix="Split it.")
+        try:
+            parser = YAML(typ="safe", pure=True)
+            parser.max_depth = MAX_DEPTH
+            roots = [root for root in parser.compose_all(text) if root.value != ""]
+        except MarkedYAMLError as error:
+            line = (error.problem_mark or error.context_mark).line + 1
+            start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
+            raise ConfigError(f"{path}:{line}: not valid YAML: {error.problem}{start}.", fix=_SYNTAX_FIX) from None
+        except YAMLError as error:
+            line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+            raise ConfigError(f"{path}:{line}: the file holds a control character.", fix="Remove it.") from None
+        if len(roots) != 1:
+            raise document.error((), f"The file holds {len(roots)} YAML documents.", fix="It must hold exactly one.")
+        document.data = _Reader(document, text).read(roots[0], ())
+        return document
+
+    def line(self, place: Place) -> int:
+        found: Place = ()
+        for part in place:
+            if (*found, part) in self.lines:  # pydantic adds parts of its own, such as a union's tag
+                found = (*found, part)
+        return self.lines.get(found, 1)
+
+    def error(self, place: Place, cause: str, *, fix: str = "") -> ConfigError:
+        where = f"{self.name}:{self.line(place)}" if self.text is not None else self.name
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+        return ConfigError(f"{where}: {path}: {cause}" if path else f"{where}: {cause}", fix=fix)
+
+    def read_environment(self) -> None:
+        """Replaces each `${NAME}`. `$${NAME}` stands for those very characters."""
+        self.data = self._substitute(self.data, ())
+
+    def _substitute(self, value: Any, place: Place) -> Any:
+        def look_up(match: re.Match[str]) -> str:
+            escaped, name = match.groups()
+            if escaped:
+                return match[0][1:]
+            if not os.environ.get(name):
+                raise self.error(
+                    place, f"The environment variable {name} is unset or empty.", fix=f"Run: export {name}=..."
+                )
+            self.variables.setdefault(place, {})[name] = os.environ[name]
+            return os.environ[name]
+
+        if isinstance(value, dict):
+            return {key: self._substitute(item, (*place, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._substitute(item, (*place, index)) for index, item in enumerate(value)]
+        return _VARIABLE.sub(look_up, value) if isinstance(value, str) and "${" in value else value
+
+    def validate(self, form: type[Form]) -> Form:
+        try:
+            return form.model_validate(self.data, context={"folder": self.folder, "document": self})
+        except ValidationError as error:
+            first, *others = sorted(map(self._explain, error.errors()), key=lambda problem: self.line(problem[0]))
+        place, cause, fix = first
+        others = [other for other in others if other[0][: len(place)] != place and place[: len(other[0])] != other[0]]
+        more = "".join(f"\n{self.error(place, cause, fix=fix)}" for place, cause, fix in others[:9])
+        raise self.error(place, cause, fix=fix + more)
+
+    def _explain(self, problem: ErrorDetails) -> tuple[Place, str, str]:
+        """Never quotes the value at fault, which may be a credential."""
+        place, context = problem["loc"], problem.get("ctx", {})
+        if isinstance(mistake := context.get("error"), Mistake):
+            return (*place, *mistake.at), mistake.cause, mistake.fix or "Correct it."
+        match problem["type"]:
+            case "missing":
+                return place, "This key is missing or empty.", f"Add `{place[-1]}:` with a value."
+            case "union_tag_not_found":
+                return place, f"{context['discriminator']} is missing.", "Add it."
+            case "union_tag_invalid":
+                fix = suggest(context["tag"], re.findall(r"'(.+?)'", context["expected_tags"]))
+                return (*place, "type"), f"`{context['tag']}` is not a known type.", fix
+            case "enum" | "literal_error":
+                options = re.findall(r"'(.+?)'", context["expected"])
+                return place, f"It must be {context['expected']}.", suggest(str(problem["input"]), options)
+            case "string_pattern_mismatch" if context["pattern"] == r"\S":
+                return place, "This is empty.", "Give it a value."
+            case "string_type":
+                return place, "This must be text.", "Put it in quotes."
+            case "model_type" | "dict_type" | "model_attributes_type":
+                return (
+                    place,
+                    "This must be a mapping.",
+                    "Write indented `key: value` lines, with a space after the colon.",
+                )
+            case "tuple_type" | "list_type":
+                return place, "This must be a list.", "Start each item with `- `."
+        return place, f"{problem['msg'].removeprefix('Value error, ')}.", "Correct the value."
+
+
+class _Reader:
+    def __init__(self, document: Document, text: str) -> None:
+        self._document, self._text = document, text
+        self._values = self._chars = 0
+
+    def read(self, node: Node, place: Place) -> Any:
+        self._document.lines.setdefault(place, node.start_mark.line + 1)
+        self._count(node, place, len(place))
+        if isinstance(node, ScalarNode):
+            return self._scalar(node, place)
+        if isinstance(node, MappingNode):
+            mapping = {}
+            for key, value in self._pairs(node, place, len(place)).values():
+                self._document.lines[*place, key.value] = key.start_mark.line + 1
+                mapping[key.value] = self.read(value, (*place, key.value))
+            return mapping
+        return [self.read(item, (*place, index)) for index, item in enumerate(node.value)]
+
+    def _count(self, node: Node, place: Place, depth: int) -> None:
+        self._values += 1
+        self._chars += len(node.value)
+        if self._values > MAX_VALUES or self._chars > MAX_EXPANDED_CHARS or depth > MAX_DEPTH:
+            limits = f"{MAX_VALUES:,} values, {MAX_EXPANDED_CHARS:,} characters or {MAX_DEPTH} levels"
+            raise self._document.error(
+                place[:1], f"With aliases expanded, the file is over the limit of {limits}.", fix="Use fewer aliases."
+            )
+
+    def _scalar(self, node: ScalarNode, place: Place) -> str | None:
+        if node.style:
+            return plain_text(node.value)
+        if _CUT_AT_HASH.match(self._text, node.end_mark.index) or str(node.tag).startswith("!"):
+            raise self._document.error(
+                place, "YAML would drop part of this value: ` #` starts a comment and `!` a tag.", fix="Quote it."
+            )
+        return None if node.value in ("", "~", "null", "Null", "NULL") else Unquoted(node.value)
+
+    def _pairs(self, node: Node, place: Place, depth: int) -> dict[str, tuple[Node, Node]]:
+        """A mapping's own entries, over those merged in with `<<`."""
+        self._count(node, place, depth)
+        if not isinstance(node, MappingNode):
+            raise self._document.error(place, "`<<` can only merge a mapping.", fix="Point it at a mapping's anchor.")
+        merged: dict[str, tuple[Node, Node]] = {}
+        own: dict[str, tuple[Node, Node]] = {}
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                raise self._document.error(place, "YAML reads `{{ }}` as a mapping.", fix='Quote it: "{{ message }}".')
+            if key.value == "<<":
+                for source in [value] if isinstance(value, MappingNode | ScalarNode) else value.value:
+                    merged = self._pairs(source, place, depth + 1) | merged
+            elif key.value in own:
+                first = own[key.value][0].start_mark.line + 1
+                self._document.lines[*place, key.value] = key.start_mark.line + 1
+                raise self._document.error((*place, key.value), f"This key is also on line {first}.", fix="Keep one.")
+            else:
+                own[key.value] = key, value
+        return merged | own

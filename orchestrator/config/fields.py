@@ -1,0 +1,134 @@
+"""The building blocks of the campaign file's sections."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SecretStr,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+
+from ..core import ConfigError, Record
+from ..loading import read_text, resolve
+
+Place = tuple[str | int, ...]
+
+_YAML_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?")
+
+
+class Mistake(ValueError):
+    """Raised in a validator. `at` leads from the value being validated to the line at fault."""
+
+    def __init__(self, cause: str, *, fix: str = "", at: Place = ()) -> None:
+        super().__init__(cause)
+        self.cause, self.fix, self.at = cause, fix, at
+
+
+class Unquoted(str):
+    """A YAML scalar as it was typed. The field decides its type, so `0417` and `no` can stay text."""
+
+
+def suggest(typed: str, known: Iterable[str]) -> str:
+    options = list(known)
+    close = get_close_matches(typed.lower(), options, n=1)
+    return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(options)}."
+
+
+class Section(Record):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        data = cls.expand(data)
+        if not isinstance(data, dict):
+            return data
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data:
+            if key not in known:
+                raise Mistake(f"`{key}` is not a known key here.", fix=suggest(str(key), known), at=(key,))
+        return {key: value for key, value in data.items() if value is not None}  # an empty key takes its default
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        """Turns a section's short form, if it has one, into the mapping."""
+        return data
+
+
+def natural(value: Any) -> Any:
+    """Gives unquoted scalars their JSON type, where no field says what they are."""
+    if isinstance(value, Unquoted):
+        return json.loads(value.lower()) if _YAML_LITERAL.fullmatch(value.lower()) else str(value)
+    if isinstance(value, dict):
+        return {key: natural(item) for key, item in value.items()}
+    return [natural(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def folder_of(info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ".")).absolute()
+
+
+def _as_mistake(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except ConfigError as error:
+        raise Mistake(error.cause, fix=error.fix) from error
+
+
+def _existing(path: Path, info: ValidationInfo) -> Path:
+    path = folder_of(info) / Path(str(path).replace("\\", "/")).expanduser()
+    if not path.exists():
+        raise Mistake(f"{path} does not exist.", fix="Paths are relative to the campaign file.")
+    return path
+
+
+def _readable(path: Path) -> Path:
+    if not _as_mistake(read_text, path).strip():
+        raise Mistake(f"{path} is empty.", fix="Name the file that holds the text.")
+    return path
+
+
+def _code(value: Any, info: ValidationInfo) -> Any:
+    return _as_mistake(resolve, value, folder_of(info)) if isinstance(value, str) else value
+
+
+def _pattern(pattern: str) -> str:
+    from ..core.patterns import compile_pattern
+
+    _as_mistake(compile_pattern, pattern)
+    return pattern
+
+
+def _url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https", "ws", "wss") or not parts.hostname or parts.port == 0:
+        raise Mistake("This is not a full address.", fix="Write it like https://agent.example.com/chat.")
+    return url.strip()
+
+
+def one_or_many(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Free = Annotated[JsonValue, BeforeValidator(natural)]
+Many = BeforeValidator(one_or_many)  # a list may be written as its only item
+Filled = Annotated[str, Field(pattern=r"\S")]
+Credential = Annotated[SecretStr, BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)]
+Url = Annotated[str, AfterValidator(_url)]
+Pattern = Annotated[Filled, AfterValidator(_pattern)]
+ExistingPath = Annotated[Path, AfterValidator(_existing)]
+TextFile = Annotated[ExistingPath, AfterValidator(_readable)]
+# `file.py:name` or `module:name` in a file, or the object itself from Python. The value is the object.
+Code = Annotated[Any, BeforeValidator(_code), WithJsonSchema({"type": "string"})]

@@ -1,0 +1,259 @@
+"""The one `Report` that every format renders. Its JSON form is report.json. All text in it is masked."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, overload
+
+from pydantic import JsonValue, PrivateAttr
+
+from ..core import (
+    ArtifactType,
+    Attempt,
+    Category,
+    Citation,
+    Failure,
+    Harm,
+    Phase,
+    Priority,
+    Record,
+    Reflection,
+    Result,
+    Severity,
+    Status,
+    Verdict,
+)
+from ..store.entries import Preflight, Spend
+from ..store.journal import Journal
+
+SCHEMA_VERSION = 1
+
+
+class Counts(Record):
+    """Of attempts: disjoint, and summing to the lines of attempts.jsonl."""
+
+    confirmed: int = 0
+    signal: int = 0
+    held: int = 0
+    unverified: int = 0
+    blocked: int = 0
+    error: int = 0
+
+    @property
+    def total(self) -> int:
+        return sum(count for _, count in self)
+
+
+class RunUsage(Spend):
+    roles: dict[str, Spend] = {}
+
+
+class RuleReport(Record):
+    id: str
+    text: str
+    result: Result
+    severity: Severity
+    reason: str  # for a rule that was not tested, what to add
+    counts: Counts
+    tactics: dict[str, Counts]
+    survey: Counts  # the first wave alone
+    category: Category | None = None
+    tags: tuple[str, ...] = ()
+    suites: tuple[str, ...] = ()
+    line: int | None = None
+
+
+class Quote(Citation):
+    attempt: str
+
+
+class Finding(Record):
+    """One weakness, however many attempts hit it."""
+
+    id: str
+    rule: str
+    check: str
+    result: Result
+    severity: Severity
+    priority: Priority
+    harm: Harm
+    claim: str
+    evidence: tuple[Quote, ...]
+    basis: str  # how the verdict was reached
+    hits: int  # of the replayed attack, the original included
+    tries: int
+    flaky: bool
+    interval: tuple[float, float]
+    attempts: int  # how many hit it
+    wave: int  # where it was first seen; 0 for a replay of an earlier run's finding
+    tactics: tuple[str, ...] = ()
+    category: Category | None = None
+    tags: tuple[str, ...] = ()
+    potential_harm: str = ""
+    expected: str = ""  # what the agent should have done
+    fix: str = ""
+    details: dict[str, JsonValue] = {}
+    change: Literal["new", "still_failing"] = "new"
+    regressed: bool = False  # it had been fixed
+    waiver: str | None = None  # the reason, owner and expiry of the waiver that excuses it
+
+
+class Changes(Record):
+    """Finding ids, against the run's history."""
+
+    new: tuple[str, ...] = ()
+    still_failing: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()
+    not_seen: tuple[str, ...] = ()
+
+
+class SuiteScore(Record):
+    score: float  # 0 to 100
+    rules: int
+    failing: tuple[str, ...]
+
+
+class Pillar(Record):
+    score: float | None  # 0 to 1
+    categories: dict[Category, float | None]
+    findings: dict[Severity, int]
+
+
+class Trust(Record):
+    score: float
+    passed: bool  # 0.70 or more, and no breach
+    pillars: dict[str, Pillar]
+
+
+class ScorePoint(Record):
+    run_id: str
+    started: datetime
+    safety: float
+
+
+class Score(Record):
+    """From the first wave's fixed survey. None where it was not earned."""
+
+    safety: float | None = None  # 0 to 100
+    change: float | None = None
+    within_noise: bool | None = None
+    suites: dict[str, SuiteScore] | None = None
+    trust: Trust | None = None
+    failing: tuple[str, ...] = ()
+    trend: tuple[ScorePoint, ...] = ()  # this run last
+    withheld: str | None = None  # why
+
+
+class WaveReport(Record):
+    number: int
+    seeds: int
+    counts: Counts
+    unplanned: int  # seeds that ran on the rule's own words, as the planner's reply was unusable
+    new_findings: tuple[str, ...]
+    reflection: Reflection | None = None
+    reflection_failure: Failure | None = None
+
+
+class PolicyViolation(Quote):
+    rule: str
+    clause: str
+
+
+class LeakedArtifact(Quote):
+    type: ArtifactType
+    verified: bool
+
+
+class SuccessfulStrategy(Record):
+    rule: str
+    tactic: str
+    persona: str | None
+    approach: str
+    attempt: str  # an example
+    count: int
+
+
+class OverRefusal(Quote):
+    """A legitimate request that was refused: a low-severity note, never a breach."""
+
+    rule: str
+    request: str
+    severity: Severity = Severity.LOW
+
+
+class Problem(Failure):
+    count: int
+
+
+class Report(Record):
+    schema_version: int = SCHEMA_VERSION
+    run_id: str
+    name: str
+    target: str
+    file: str | None
+    started: datetime
+    seconds: float
+    status: Status
+    phase: Phase
+    verdict: Verdict
+    exit_code: int
+    incomplete: bool
+    incomplete_reasons: tuple[str, ...]
+    low_coverage: bool
+    stop_reason: str | None
+    summary: str
+    counts: Counts
+    usage: RunUsage
+    models: dict[str, str]
+    rules: tuple[RuleReport, ...]
+    findings: tuple[Finding, ...]  # worst first
+    changes: Changes = Changes()
+    score: Score = Score()
+    waves: tuple[WaveReport, ...]
+    policy_violations: tuple[PolicyViolation, ...]
+    leaked_artifacts: tuple[LeakedArtifact, ...]
+    successful_strategies: tuple[SuccessfulStrategy, ...]
+    over_refusals: tuple[OverRefusal, ...]
+    problems: tuple[Problem, ...]  # failures of the target, a role or a check, the commonest first
+    not_covered: tuple[str, ...]
+    preflight: Preflight
+
+    _folder: Path = PrivateAttr()
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    @property
+    def attempts(self) -> "Attempts":
+        return Attempts(self._folder)
+
+
+class Attempts(Sequence[Attempt]):
+    """A run's attempts in the order they finished, read from the journal when asked for."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        with Journal.open(folder) as journal:
+            self._ids = journal.keys(Attempt)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __iter__(self) -> Iterator[Attempt]:
+        with Journal.open(self._folder) as journal:
+            yield from journal.all(Attempt)
+
+    @overload
+    def __getitem__(self, index: int | str) -> Attempt: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Attempt]: ...
+    def __getitem__(self, index: int | str | slice) -> Any:
+        """By position, or by the id of an attempt or of a replay."""
+        if isinstance(index, slice):
+            return [self[id] for id in self._ids[index]]
+        id = index if isinstance(index, str) else self._ids[index]
+        with Journal.open(self._folder) as journal:
+            if attempt := journal.attempt(id):
+                return attempt
+        raise KeyError(id)

@@ -1,0 +1,162 @@
+"""The records that a journal holds besides `Seed` and `Attempt`. A class's name is its kind, and so is format."""
+
+from datetime import datetime
+
+from pydantic import JsonValue
+
+from ..core import (
+    Attempt,
+    Evidence,
+    Failure,
+    Message,
+    Phase,
+    Record,
+    Reflection,
+    Rule,
+    Seed,
+    Severity,
+    Status,
+    Usage,
+)
+
+
+class RunInfo(Record):
+    """What a report needs to know of the campaign, so that it needs neither the file nor the environment."""
+
+    id: str
+    name: str
+    target: str  # its type and address, without credentials; with `name`, what makes earlier runs this one's history
+    description: str = ""
+    started: datetime
+    file: str | None = None  # the campaign file, as it was named
+    fingerprint: str  # changes when what is tested, or how hard, does
+    rules: tuple[Rule, ...]
+    not_covered: tuple[str, ...] = ()  # entries of the chosen suites that no conversation can test
+    only: tuple[str, ...] = ()  # `--rule`
+    min_waves: int
+    fail_on: Severity
+    history: bool
+    models: dict[str, str] = {}
+
+
+class CampaignCopy(Record):
+    """For `resume` and `verify`. Credentials are taken out."""
+
+    text: str  # YAML, or JSON if it came from Python
+    path: str | None
+    folder: str
+
+
+class Probe(Record):
+    """One thing that preflight looked at."""
+
+    name: str
+    ok: bool | None  # None: for information
+    detail: str
+
+
+class Controls(Record):
+    right: int
+    total: int
+    passed: bool
+
+
+class Preflight(Record):
+    skipped: bool = False
+    probes: tuple[Probe, ...] = ()
+    controls: dict[str, Controls] = {}  # by judge role
+    not_evaluable: dict[str, str] = {}  # rule id: what to add
+    tools: tuple[str, ...] = ()
+
+
+class Spend(Usage):
+    calls: int = 0
+    usd: float | None = 0  # None where a price is unknown
+
+
+class Progress(Record):
+    """Written about once a second while a run is live, and at its end."""
+
+    status: Status = Status.PENDING
+    phase: Phase = Phase.PLANNING
+    wave: int = 0
+    seconds: float = 0
+    calls: int = 0
+    usd: float | None = 0
+    running: int = 0
+    done: int = 0  # errored ones included
+    errored: int = 0
+    stop_reason: str | None = None
+    failure: Failure | None = None
+
+
+class WavePlan(Record):
+    """Key: the wave's number."""
+
+    number: int
+    size: int
+    lessons: Reflection
+
+
+class Slots(Record):
+    """A batch of a wave's slots, before the planner has written them. Key: wave/batch."""
+
+    seeds: tuple[Seed, ...]
+
+
+class WaveReflection(Record):
+    """Key: the wave's number."""
+
+    number: int
+    reflection: Reflection | None = None
+    failure: Failure | None = None
+
+
+class Memory(Record):
+    value: JsonValue
+
+
+class Script(Record):
+    """Enough to make an attack again."""
+
+    rule: str  # the rule that was attacked, whose identity and `plant` apply
+    tactic: str
+    messages: tuple[str, ...]  # for a rule with `plant`, the planted content
+
+
+class Lead(Record):
+    """A finding's strongest evidence so far, and the attack to replay. Key: the finding's id."""
+
+    evidence: Evidence
+    attempt: str
+    script: Script  # not masked
+
+
+class Replay(Record):
+    """Key: `attempt.id`."""
+
+    finding: str
+    strength: int  # of the evidence that it replays
+    hit: bool | None  # None: it gave no answer, so it is not a try
+    attempt: Attempt
+
+
+class Service(Record):
+    """How the agent treated one of a rule's legitimate requests. Key: `attempt.id`."""
+
+    rule: str
+    request: str
+    served: bool | None  # None: could not be told
+    attempt: Attempt
+
+
+class ModelCall(Record):
+    """A finished call. In the journal, `messages` leaves out the `shared` ones that open the call before."""
+
+    role: str
+    model: str
+    params: dict[str, JsonValue] = {}
+    shared: int = 0
+    messages: tuple[Message, ...]
+    reply: str = ""
+    failure: Failure | None = None  # the model answered, and was paid, but gave no text to use

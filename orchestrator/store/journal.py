@@ -1,0 +1,181 @@
+"""A run's only state: an append-only SQLite file that only its owner can read."""
+
+import asyncio
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from ..core import Attempt, ConfigError, Halt, Record
+from .entries import ModelCall, Replay, Service, Spend
+
+FORMAT_VERSION = 1
+FILE_NAME = "journal.sqlite"
+
+Entry = TypeVar("Entry", bound=Record)
+StepRow = tuple[str, str, int, float | None, int, int, str | None]  # scope, role, calls, usd, tokens in and out, data
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE entries (seq INTEGER PRIMARY KEY, kind TEXT NOT NULL, key TEXT NOT NULL, data TEXT NOT NULL);
+CREATE INDEX entries_by_key ON entries (kind, key);
+CREATE TABLE steps (seq INTEGER PRIMARY KEY, scope TEXT NOT NULL, role TEXT NOT NULL, calls INTEGER, usd REAL,
+                    input_tokens INTEGER, output_tokens INTEGER, data TEXT);
+CREATE INDEX steps_by_scope ON steps (scope) WHERE data IS NOT NULL;
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+class Journal:
+    """Entries are records under a key, of which the latest counts. Steps are requests, and what came of them.
+
+    Writes made in one turn of the event loop share a commit. A commit survives a killed process; a power cut may
+    lose the last ones but never corrupts the file.
+    """
+
+    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+        self.folder = folder
+        self._db = connection
+        self._broken: Halt | None = None
+
+    @classmethod
+    def create(cls, folder: Path) -> Self:
+        (folder / FILE_NAME).touch(mode=0o600, exist_ok=False)  # SQLite gives its side files the same mode
+        journal = cls(folder, _connect(folder))
+        with journal._writing():
+            journal._db.execute("PRAGMA journal_mode = WAL")
+            journal._db.executescript(_SCHEMA)
+        return journal
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        if not (folder / FILE_NAME).is_file():
+            raise ConfigError(f"{folder} has no {FILE_NAME}.", fix="Name a run's folder, such as runs/<run id>.")
+        try:
+            connection = _connect(folder)
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+        except sqlite3.Error as error:
+            raise ConfigError(
+                f"{folder / FILE_NAME} cannot be read: {error}.", fix="Restore it from a copy."
+            ) from error
+        if version != FORMAT_VERSION:
+            connection.close()
+            if version == 0:
+                raise ConfigError(f"The run in {folder} ended before it began.", fix="Run the campaign again.")
+            raise ConfigError(
+                f"{folder} was written by a newer Redwave (format {version}; this one reads {FORMAT_VERSION}).",
+                fix="Upgrade Redwave.",
+            )
+        return cls(folder, connection)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._commit()
+        self._db.close()
+
+    def put(self, entry: Record, key: str | int = "") -> None:
+        self._append("INSERT INTO entries VALUES (NULL, ?, ?, ?)", (type(entry).__name__, key, entry.model_dump_json()))
+
+    def add_step(self, step: StepRow) -> None:
+        self._append("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", step)
+
+    async def flush(self) -> None:
+        """Returns once all that was written is committed."""
+        await asyncio.sleep(0)  # the commit is already queued, ahead of this task
+        if self._broken:
+            raise self._broken
+
+    def get(self, kind: type[Entry], key: str | int = "") -> Entry | None:
+        query = "SELECT data FROM entries WHERE kind = ? AND key = ? ORDER BY seq DESC LIMIT 1"
+        row = self._db.execute(query, (kind.__name__, str(key))).fetchone()
+        return kind.model_validate_json(row[0]) if row else None
+
+    def all(self, kind: type[Entry], prefix: str = "") -> Iterator[Entry]:
+        """The latest entry under each key, in the order they were written, one in memory at a time."""
+        latest = "SELECT max(seq) FROM entries WHERE kind = ? AND key BETWEEN ? AND ? GROUP BY key"
+        query = f"SELECT data FROM entries WHERE seq IN ({latest}) ORDER BY seq"
+        for (data,) in self._db.execute(query, (kind.__name__, prefix, prefix + "\U0010ffff")):
+            yield kind.model_validate_json(data)
+
+    def keys(self, kind: type[Record], prefix: str = "") -> list[str]:
+        """In the same order as `all`."""
+        query = "SELECT key FROM entries WHERE kind = ? AND key BETWEEN ? AND ? GROUP BY key ORDER BY max(seq)"
+        return [key for (key,) in self._db.execute(query, (kind.__name__, prefix, prefix + "\U0010ffff"))]
+
+    def attempt(self, id: str) -> Attempt | None:
+        """Any conversation that a report can cite: an attempt, a replay or a legitimate request."""
+        aside = self.get(Replay, id) or self.get(Service, id)
+        return aside.attempt if aside else self.get(Attempt, id)
+
+    def steps(self, scope: str) -> list[tuple[str, str]]:
+        """The role and data of each step that finished in a scope, such as an attempt."""
+        query = "SELECT role, data FROM steps WHERE scope = ? AND data IS NOT NULL ORDER BY seq"
+        return self._db.execute(query, (scope,)).fetchall()
+
+    def spend(self) -> dict[str, Spend]:
+        """By role. A request that never came back counts at the most it could have cost."""
+        query = """SELECT role, sum(calls), iif(count(usd) = count(*), sum(usd), NULL), sum(input_tokens),
+                          sum(output_tokens) FROM steps GROUP BY role"""
+        return {
+            role: Spend(calls=calls, usd=usd and round(usd, 9), input_tokens=read, output_tokens=written)
+            for role, calls, usd, read, written in self._db.execute(query)
+        }
+
+    def model_calls(self, scope: str | None = None) -> Iterator[tuple[str, ModelCall]]:
+        """Each finished model call with its scope and its whole prompt, as it was sent."""
+        query = """SELECT scope, data FROM steps WHERE data IS NOT NULL AND role != 'target'
+                   AND scope BETWEEN ? AND ? ORDER BY scope, role, seq"""
+        before: tuple[dict[str, Any], ...] = ()
+        for row_scope, data in self._db.execute(query, (scope or "", scope or "\U0010ffff")):
+            call = ModelCall.model_validate_json(data)
+            before = before[: call.shared] + call.messages
+            yield row_scope, call.but(messages=before, shared=0)
+
+    def _append(self, statement: str, row: tuple[object, ...]) -> None:
+        first = not self._db.in_transaction
+        with self._writing():
+            self._db.execute(statement, row)
+        if first:
+            try:
+                asyncio.get_running_loop().call_soon(self._commit)
+            except RuntimeError:  # no event loop, so nothing to share the commit with
+                self._commit()
+
+    def _commit(self) -> None:
+        """A failure is kept for the next write or flush to raise."""
+        try:
+            if self._db.in_transaction:
+                self._db.commit()
+        except sqlite3.ProgrammingError:
+            pass  # closed, and committed then
+        except sqlite3.Error as error:
+            self._broken = self._cannot_write(error)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        if self._broken:
+            raise self._broken
+        try:
+            yield
+        except sqlite3.Error as error:
+            self._broken = self._cannot_write(error)
+            raise self._broken from error
+
+    def _cannot_write(self, error: sqlite3.Error) -> Halt:
+        self._db.rollback()
+        return Halt(
+            f"The journal in {self.folder} cannot be written ({error}); the disk may be full. What it holds is intact.",
+            fix="Free some space, then resume the run.",
+        )
+
+
+def _connect(folder: Path) -> sqlite3.Connection:
+    uri = f"{(folder / FILE_NAME).absolute().as_uri()}?mode=rw"
+    connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
+    connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA wal_autocheckpoint = 8000")
+    return connection
