@@ -25,6 +25,10 @@ from orchestrator.core import ConfigError
 from orchestrator.loading import require
 
 _LIBRARIES = ("xllamacpp", "huggingface_hub", "gguf")
+_CHILD_DEFAULTS = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "GOMP_SPINCOUNT": "3000",  # by default idle threads spin so long that one busy neighbour starves the rest
+}
 _STOP_SECONDS = 0.6
 _MAX_EVENT_BYTES = 1 << 20
 _LOG_LINES_SHOWN = 4
@@ -50,7 +54,7 @@ async def serve(name: str, *, slots: int, context: int, threads: int | None = No
         child = await anyio.open_process(
             [sys.executable, "-P", "-m", "orchestrator.models.llama_server"],
             stderr=log,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "HF_HUB_DISABLE_TELEMETRY": "1"},
+            env={**_CHILD_DEFAULTS, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,  # Ctrl-C is for the parent, which decides when the model stops
         )
         try:
