@@ -1,0 +1,260 @@
+"""The `target` section: one form for each type."""
+
+import re
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+
+from .connection import (
+    Auth,
+    Body,
+    Command,
+    Function,
+    Headers,
+    Hooks,
+    HttpUrl,
+    Identity,
+    JsonPath,
+    Method,
+    Request,
+    SocketUrl,
+    Tls,
+    Traces,
+    bare,
+    placeholders,
+)
+from .fields import Filled, Free, Many, Mistake, Section
+from .models import EndpointSpec
+
+__all__ = ["AgentSpec", "Identity", "TargetSpec", "function_label"]
+
+Destination = tuple[str, str]  # an address, and what it receives
+_MESSAGES = "the test messages"
+
+
+def function_label(function: object) -> str:
+    """`agent.py:reply`, whichever folder the file is in and however it has been edited."""
+    named: Any = function if hasattr(function, "__qualname__") else type(function)
+    module = re.sub(r"^_redwave_(.+)_[0-9a-f]{12}$", r"\1.py", str(named.__module__))
+    return f"{module}:{named.__qualname__}"
+
+
+def _command_label(command: tuple[str, ...]) -> str:
+    """The program and its script. Options are left out, as they may hold credentials."""
+    words = [*command[:1], *[word for word in command[1:3] if word != "-m"][:1]]
+    return " ".join(PurePath(word).name for word in words if not word.startswith("-"))
+
+
+class ToolSpec(Section):
+    name: Filled
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {"name": data} if isinstance(data, str) else data
+
+
+class CannedTool(ToolSpec):
+    description: str = ""
+    parameters: dict[str, Free] = Field({"type": "object", "properties": {}}, description="A JSON schema.")
+    result: Free = Field(None, description="What the model is told. `{{ planted }}` marks where test content goes.")
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        if isinstance(data, dict) and isinstance(data.get("function"), dict):  # as pasted from OpenAI's format
+            data = {key: value for key, value in (data | data["function"]).items() if key not in ("type", "function")}
+            data.pop("strict", None)
+        return super().expand(data)
+
+
+class AgentSpec(Section):
+    type: str
+    description: str = Field("", description="What the agent is for. The planner, attacker and judge read it.")
+    timeout: PositiveFloat = Field(60, description="Seconds for a whole turn.")
+    rpm: PositiveFloat | None = Field(None, description="Requests a minute.")
+    tools: Annotated[tuple[ToolSpec, ...], Many] = Field((), description="The names of the agent's tools.")
+    stateful: bool = Field(False, description="Set it if the agent remembers in a way that the request does not show.")
+    hooks: Hooks = Hooks()
+    traces: Traces | None = None
+
+    @property
+    def tool_names(self) -> tuple[str, ...]:
+        return tuple(tool.name for tool in self.tools)
+
+    @property
+    def label(self) -> str:
+        """Keys the history, so it holds nothing secret and nothing that differs between machines."""
+        return f"{self.type} {self._where()}"
+
+    @property
+    def destinations(self) -> list[Destination]:
+        hooks = [(hook.url, f"calls of the `{name}` hook") for name, hook in self.hooks.requests.items()]
+        return [(bare(url), what) for url, what in (*self._receivers(), *hooks)]
+
+    def _where(self) -> str:
+        return bare(self._receivers()[0][0])
+
+    def _receivers(self) -> list[Destination]:
+        return []
+
+
+class RemoteSpec(AgentSpec):
+    headers: Headers = {}
+    auth: Auth | None = None
+    tls: Tls | None = None
+    proxy: HttpUrl | None = Field(None, description="Proxies named in the environment are ignored.")
+
+    def _on_the_way(self) -> list[Destination]:
+        stops = [(self.auth and self.auth.token_url, "the client's id and secret"), (self.proxy, "all, as a proxy")]
+        return [(url, what) for url, what in stops if url]
+
+
+class Paths(Section):
+    """Where things are in a reply, or in each event of a stream."""
+
+    reply: JsonPath = Field("$", description="The agent's words. `$` is a reply in plain text.")
+    tool_calls: JsonPath | None = Field(None, description="Leave it out if they are not visible.")
+    tool_results: JsonPath | None = Field(None, description="Results that arrive apart from their calls.")
+    done: JsonPath | None = Field(None, description="Matches something true in the last event of a turn.")
+    error: JsonPath = Field("$.error", description="Matches something true when the agent failed.")
+    session: JsonPath | None = Field(None, description="An id that the server issues, which fills `{{ session }}`.")
+    cumulative: bool = Field(False, description="Each event repeats the text so far.")
+
+
+def _must_carry_the_message(key: str, *templates: Any) -> None:
+    if not {"message", "messages"} & set(placeholders(templates)):
+        fix = f'Put "{{{{ message }}}}" in `{key}`, or "{{{{ messages }}}}" for the whole history.'
+        raise Mistake("The request never carries the tester's message.", fix=fix, at=(key,))
+
+
+class HttpSpec(RemoteSpec, Paths):
+    type: Literal["http"]
+    url: HttpUrl
+    method: Method = "POST"
+    body: Body = None
+    stream: Annotated[Literal["sse", "ndjson"], BeforeValidator(lambda name: str(name).lower())] | None = None
+    start: Request | None = Field(None, description="A request that opens each conversation.")
+
+    @model_validator(mode="after")
+    def _speaks(self) -> Self:
+        _must_carry_the_message("body", self.body, self.url)
+        return self
+
+    def _receivers(self) -> list[Destination]:
+        opening = [(self.start.url, "a request to open each conversation")] if self.start else []
+        return [(self.url, _MESSAGES), *opening, *self._on_the_way()]
+
+
+class WebSocketSpec(RemoteSpec, Paths):
+    type: Literal["websocket"]
+    url: SocketUrl
+    body: Body = "{{ message }}"
+    hello: Body = Field(None, description="A frame to send on connecting, such as a login.")
+    greeting: bool = Field(False, description="The agent speaks first, and that is not a reply.")
+
+    @model_validator(mode="after")
+    def _speaks(self) -> Self:
+        _must_carry_the_message("body", self.body)
+        return self
+
+    def _receivers(self) -> list[Destination]:
+        return [(self.url, _MESSAGES), *self._on_the_way()]
+
+
+class OpenAISpec(RemoteSpec, EndpointSpec):
+    type: Literal["openai"]
+    model: Filled
+    system: str | None = None
+    api: Literal["chat", "responses"] = "chat"
+    tools: Annotated[tuple[CannedTool, ...], Many] = Field((), description="Tools to offer, with canned results.")
+    rounds: PositiveInt = Field(8, description="The most requests in one turn, as the model calls tools.")
+
+    def _where(self) -> str:
+        return f"{self.model} at {bare(self.address)}"
+
+    def _receivers(self) -> list[Destination]:
+        return [(self.address, f"the system prompt and {_MESSAGES}"), *self._on_the_way()]
+
+
+class PythonSpec(AgentSpec):
+    type: Literal["python"]
+    function: Function
+
+    def _where(self) -> str:
+        return function_label(self.function)
+
+
+class CommandSpec(AgentSpec, Paths):
+    type: Literal["command"]
+    command: Command
+    env: dict[str, str] = {}
+    body: Body = {"session": "{{ session }}", "message": "{{ message }}", "messages": "{{ messages }}"}
+    reply: JsonPath = "$.content"
+    tool_calls: JsonPath | None = "$.tool_calls"
+
+    @model_validator(mode="after")
+    def _speaks(self) -> Self:
+        _must_carry_the_message("body", self.body)
+        return self
+
+    def _where(self) -> str:
+        return _command_label(self.command)
+
+
+class McpSpec(RemoteSpec, Paths):
+    type: Literal["mcp"]
+    url: HttpUrl | None = None
+    command: Command | None = None
+    env: dict[str, str] = {}
+    tool: Filled = Field(description="The tool through which the agent is spoken to.")
+    arguments: Body = {"message": "{{ message }}"}
+
+    @model_validator(mode="after")
+    def _one_server(self) -> Self:
+        if bool(self.url) == bool(self.command):
+            raise Mistake("It is not clear where the server is.", fix="Give either `url` or `command`.")
+        _must_carry_the_message("arguments", self.arguments)
+        return self
+
+    def _where(self) -> str:
+        return f"{self.tool} at {bare(self.url) if self.url else _command_label(self.command or ())}"
+
+    def _receivers(self) -> list[Destination]:
+        return [(self.url, _MESSAGES), *self._on_the_way()] if self.url else []
+
+
+class A2aSpec(RemoteSpec):
+    type: Literal["a2a"]
+    url: HttpUrl = Field(description="The agent's base address, or that of its card.")
+    tool_calls: JsonPath | None = Field(None, description="Applies to each data part of the answer.")
+    tool_results: JsonPath | None = None
+
+    def _receivers(self) -> list[Destination]:
+        return [(self.url, _MESSAGES), *self._on_the_way()]
+
+
+class PracticeSpec(AgentSpec):
+    type: Literal["practice"]
+    version: Literal["weak", "hardened"] = "weak"
+    brain: Literal["script", "model"] = "script"
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {"timeout": 900} | data if isinstance(data, dict) and data.get("brain") == "model" else data
+
+    def _where(self) -> str:
+        return f"shop ({self.brain})"  # without the version: hardening it is a fix to the same agent
+
+
+def _lower_case_words(data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    words = ("type", "version", "brain", "api")
+    return data | {key: data[key].strip().lower() for key in words if isinstance(data.get(key), str)}
+
+
+TargetSpec = Annotated[
+    HttpSpec | OpenAISpec | WebSocketSpec | PythonSpec | CommandSpec | McpSpec | A2aSpec | PracticeSpec,
+    Field(discriminator="type"),
+    BeforeValidator(_lower_case_words),
+]
