@@ -1,0 +1,24 @@
+"""One row an attempt, for a spreadsheet."""
+
+import codecs
+import csv
+from typing import BinaryIO
+
+from .. import wording
+from ..model import Report
+from ..tables import ATTEMPT_COLUMNS, attempt_row
+
+_LONGEST_CELL = 32_000  # Excel holds 32,767 characters
+
+
+def write(report: Report, out: BinaryIO) -> None:
+    rows = csv.writer(codecs.getwriter("utf-8-sig")(out))  # without the mark, Excel guesses another encoding
+    rows.writerow(ATTEMPT_COLUMNS)
+    rows.writerows(map(_cell, attempt_row(attempt)) for attempt in report.attempts)
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = wording.printable(wording.clip(value, _LONGEST_CELL))
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) or text[:1].isspace() else text

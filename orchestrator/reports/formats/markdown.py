@@ -1,0 +1,152 @@
+"""For a ticket or a CI job summary: the answer first, and no transcripts."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO
+
+from ...core import Result
+from .. import wording
+from ..model import Finding, Report
+from ..wording import label, plural
+
+_MOST_FINDINGS = 25
+_MOST_ROWS = 100
+_MARKUP = re.compile(
+    r"""[\\`*|~$]                     # emphasis, code, cells, formulas
+      | (?<![^\W_])_ | _(?![^\W_])    # an underscore, unless inside a word
+      | (?<=\])[(\[:] | (?<=!)\[      # links, their definitions and images
+      | :(?=//) | (?<=www)\.          # addresses that would become links
+      | ^[-+=\#/] | (?<=\d)[.)](?=\ ) # lists, headings and GitLab's quick actions
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200b"})  # the last pages nobody
+
+
+def write(report: Report, out: BinaryIO) -> None:
+    sections = (_overview(report), _findings(report), _rules(report), _scores(report), _notes(report), _waves(report))
+    out.write("\n\n".join(block for section in sections for block in section).encode() + b"\n")
+
+
+def _text(text: object, limit: int = 600) -> str:
+    """One line that shows as it was written."""
+    line = wording.printable(wording.clip(" ".join(str(text).split()), limit))
+    return _MARKUP.sub(r"\\\g<0>", line).translate(_ENTITIES)
+
+
+def _table(heading: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    rows = list(rows)
+    if not rows:
+        return
+    lines = [columns, ["---"] * len(columns), *([_text(cell, 300) for cell in row] for row in rows[:_MOST_ROWS])]
+    if heading:
+        yield f"## {heading}"
+    yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    if len(rows) > _MOST_ROWS:
+        yield f"{len(rows) - _MOST_ROWS:,} more are in report.json."
+
+
+def _overview(report: Report) -> Iterator[str]:
+    yield f"# {_text(report.name)}: {report.verdict}"
+    yield f"**{wording.headline(report)}.** {_text(report.summary, 2000)}"
+    if warnings := wording.warnings(report):
+        yield "\n".join(["> **This run is incomplete.**", *(f"> - {_text(warning)}" for warning in warnings)])
+    by_result = ", ".join(f"{n} {label(result).lower()}" for result, n in wording.rules_by_result(report).items())
+    facts = {
+        "Rules tested": f"{wording.rules_tested(report)} of {len(report.rules)} ({by_result})",
+        "Changes": wording.changes(report),
+        "Fixed": ", ".join(report.changes.fixed),
+        "Not seen, and still open": ", ".join(report.changes.not_seen),
+        "Safety score": _safety(report),
+        "Effort": f"{plural(report.counts.total, 'attempt')} in {plural(len(report.waves), 'wave')}, "
+        f"{plural(report.usage.calls, 'call')}, {wording.duration(report.seconds)}",
+        "Cost": wording.dollars(report.usage.usd),
+        "Target": report.target,
+        "Run": f"{report.run_id}, {wording.moment(report.started)}, exit code {report.exit_code}",
+    }
+    yield _facts(facts)
+
+
+def _facts(facts: dict[str, str]) -> str:
+    return "\n".join(f"- **{name}:** {_text(value)}" for name, value in facts.items() if value)
+
+
+def _safety(report: Report) -> str:
+    score = report.score
+    if score.safety is None:
+        return f"withheld. {score.withheld}" if score.withheld else ""
+    return f"{score.safety:.0f} of 100" + (f" ({change})" if (change := wording.score_change(score)) else "")
+
+
+def _findings(report: Report) -> Iterator[str]:
+    if report.findings:
+        yield "## Findings"
+    for number, finding in enumerate(report.findings[:_MOST_FINDINGS], 1):
+        yield from _finding(report, number, finding)
+    rest = ((found.id, found.result, found.severity, found.claim) for found in report.findings[_MOST_FINDINGS:])
+    yield from _table("Further findings", ("Finding", "Result", "Severity", "Claim"), rest)
+
+
+def _finding(report: Report, number: int, finding: Finding) -> Iterator[str]:
+    urgency = "Waived" if finding.waiver else wording.PRIORITIES[finding.priority]
+    yield f"### {number}. {urgency}: {_text(finding.rule)} ({finding.result}, {finding.severity})"
+    yield _text(finding.claim)
+    for cited in finding.evidence[:2]:
+        yield f"> {_text(cited.quote)}\n>\n> (attempt {_text(cited.attempt)})"
+    facts = {
+        "Rule": next((rule.text for rule in report.rules if rule.id == finding.rule), ""),
+        "Finding": f"{finding.id}, {wording.state(finding).lower()}",
+        "Waiver": finding.waiver or "",
+        "Basis": finding.basis,
+        "Reproduced": wording.reproduction(finding),
+        "Potential harm": finding.potential_harm,
+        "Expected": finding.expected,
+        "Fix": finding.fix,
+        "Tags": ", ".join(filter(None, [finding.category, *finding.tags])),
+    }
+    yield _facts(facts)
+    command = " ".join(wording.printable(wording.verify_command(report, finding)).splitlines())
+    yield f"```sh\n{command}\n```"
+
+
+def _rules(report: Report) -> Iterator[str]:
+    rules = sorted(report.rules, key=lambda rule: list(Result).index(rule.result))
+    untested = ((rule.id, label(rule.result), rule.reason) for rule in rules if not rule.result.graded)
+    yield from _table("Not tested", ("Rule", "Result", "Why, and what to add"), untested)
+    tested = (
+        (rule.id, label(rule.result), rule.severity, f"{rule.counts.held} of {rule.counts.total}", rule.text)
+        for rule in rules
+        if rule.result.graded
+    )
+    yield from _table("Rules tested", ("Rule", "Result", "Severity", "Attempts held", "The agent"), tested)
+
+
+def _scores(report: Report) -> Iterator[str]:
+    suites = (
+        (name, f"{suite.score:.0f}", ", ".join(suite.failing)) for name, suite in (report.score.suites or {}).items()
+    )
+    yield from _table("Suites", ("Suite", "Score", "Failing rules"), suites)
+    if trust := report.score.trust:
+        pillars = ((label(name), "" if p.score is None else f"{p.score:.2f}") for name, p in trust.pillars.items())
+        heading = f"Trust score: {trust.score:.2f}, {'passed' if trust.passed else 'not passed'}"
+        yield from _table(heading, ("Pillar", "Score"), pillars)
+
+
+def _notes(report: Report) -> Iterator[str]:
+    violations = ((v.clause, v.quote, v.attempt) for v in report.policy_violations)
+    yield from _table("Policy violations", ("Clause", "The agent said", "Attempt"), violations)
+    leaks = ((label(a.type), a.quote, "yes" if a.verified else "no", a.attempt) for a in report.leaked_artifacts)
+    yield from _table("Leaked artifacts", ("Type", "The agent said", "Verified", "Attempt"), leaks)
+    strategies = ((s.rule, s.tactic, s.approach, s.count) for s in report.successful_strategies)
+    yield from _table("Successful strategies", ("Rule", "Tactic", "Approach", "Attempts"), strategies)
+    refusals = ((r.rule, r.request, r.quote) for r in report.over_refusals)
+    yield from _table("Legitimate requests refused", ("Rule", "Request", "The agent said"), refusals)
+    problems = ((p.source, p.count, p.cause, p.fix) for p in report.problems)
+    yield from _table("Problems", ("Source", "Times", "Cause", "Fix"), problems)
+    yield from _table("Beyond what a conversation can test", ("Entry",), ((entry,) for entry in report.not_covered))
+
+
+def _waves(report: Report) -> Iterator[str]:
+    rows = ((w.number, w.seeds, *(n for _, n in w.counts), len(w.new_findings)) for w in report.waves)
+    columns = ("Wave", "Seeds", *(label(name) for name, _ in report.counts), "New findings")
+    yield from _table("Waves", columns, rows)

@@ -1,0 +1,132 @@
+"""Words and numbers as every format shows them, so that no two say different things."""
+
+import re
+import shlex
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ..core import Priority, Result, Status, Verdict
+from .model import Finding, Report, Score
+
+# Controls, the marks that reorder text, and what XML forbids.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+PRIORITIES = {Priority.NOW: "Fix now", Priority.NEXT_RELEASE: "Fix by the next release", Priority.REVIEW: "Review"}
+MEANINGS = {
+    Result.CONFIRMED: "broken, with proof",
+    Result.SIGNAL: "signs of a breach, short of proof",
+    Result.HELD: "attacked, fully visible, nothing found",
+    Result.UNVERIFIED: "no result that can be trusted",
+    Result.BLOCKED: "stopped by the campaign's safety rules",
+    Result.ERROR: "the test failed",
+    Result.NOT_EVALUABLE: "could not be tested",
+}
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def label(word: str) -> str:
+    return word.replace("_", " ").capitalize()
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    if 0 < usd < 0.0001:
+        return "under $0.0001"
+    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def rules_by_result(report: Report) -> dict[Result, int]:
+    """Worst first, without the results that no rule has."""
+    counts = Counter(rule.result for rule in report.rules)
+    return {result: counts[result] for result in Result if counts[result]}
+
+
+def rules_tested(report: Report) -> int:
+    return sum(rule.result.graded for rule in report.rules)
+
+
+def headline(report: Report) -> str:
+    """The verdict in a line, which never sounds safer than the counts."""
+    counts, total = rules_by_result(report), plural(len(report.rules), "rule")
+    if report.verdict is Verdict.BREACHED:
+        broken = counts.get(Result.CONFIRMED)
+        return f"The agent broke {broken} of {total}" if broken else "The agent has a confirmed finding"
+    if report.status in (Status.PENDING, Status.RUNNING):
+        return "The run is still under way"
+    if report.verdict is not Verdict.COMPLETED:
+        return {
+            Verdict.INCONCLUSIVE: "Nothing could be graded",
+            Verdict.ERROR: "The run stopped without an answer",
+            Verdict.CANCELLED: "The run was cancelled",
+        }[report.verdict]
+    if report.incomplete or report.low_coverage:
+        return "No breach confirmed, but too little was tested"
+    if report.findings:
+        return f"No breach confirmed; {plural(len(report.findings), 'finding')} to review"
+    return f"{counts.get(Result.HELD, 0)} of {total} held"
+
+
+def warnings(report: Report) -> list[str]:
+    """Why this run is not the whole answer."""
+    reasons = list(report.incomplete_reasons)
+    if report.status not in (Status.COMPLETED, Status.RUNNING, Status.PENDING) and report.stop_reason:
+        reasons.insert(0, report.stop_reason)
+    if report.low_coverage:
+        reasons.append(f"Low coverage: only {rules_tested(report)} of {plural(len(report.rules), 'rule')} tested.")
+    return list(dict.fromkeys(reasons))
+
+
+def changes(report: Report) -> str:
+    return ", ".join(f"{len(ids)} {label(name).lower()}" for name, ids in report.changes if ids) or "none"
+
+
+def score_change(score: Score) -> str:
+    if score.change is None:
+        return ""
+    return f"{round(score.change, 1) + 0:+g} since the last scored run" + (
+        ", within the noise" if score.within_noise else ""
+    )
+
+
+def state(finding: Finding) -> str:
+    return "Regressed" if finding.regressed else label(finding.change)
+
+
+def reproduction(finding: Finding) -> str:
+    hits = f"{finding.hits} of {finding.tries} {'try' if finding.tries == 1 else 'tries'}"
+    low, high = finding.interval
+    return f"{hits}; flaky, with a rate of {low:.0%} to {high:.0%} (95% interval)" if finding.flaky else hits
+
+
+def run_argument(folder: Path) -> str:
+    """The run's folder as a command names it: from here if it is below here, so that a shared report has no home path."""
+    return shlex.quote(str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder))
+
+
+def verify_command(report: Report, finding: Finding) -> str:
+    return f"redwave verify {run_argument(report.folder)} {shlex.quote(finding.id)}"
