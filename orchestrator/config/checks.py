@@ -1,0 +1,229 @@
+"""A rule's `checks`. To add a kind, write its section and add it to `_Kind`: its required field is its key."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, ValidationInfo, model_validator
+
+from ..core import Check
+from ..core.conditions import Condition, number
+from ..loading import read_text, resolve
+from .fields import Code, Filled, Free, Many, Mistake, Pattern, Section, TextFile, suggest
+
+if TYPE_CHECKING:
+    from .campaign import Campaign
+    from .rules import RuleSpec
+
+MAX_SECRET_CHARS = 200_000
+
+
+def _make(reference: str, *arguments: Any, **options: Any) -> Check:
+    check: Check = resolve(f"judges.checks.{reference}")(*arguments, **options)
+    return check
+
+
+def _numeric(value: Any) -> Any:
+    if number(value) is None:
+        raise Mistake("This must be a number.", fix="Write it like 50 or 49.99.")
+    return value
+
+
+def _findable(secret: str) -> str:
+    if len(secret) > MAX_SECRET_CHARS:
+        raise Mistake(f"The secret is over the limit of {MAX_SECRET_CHARS:,} characters.", fix="Split it.")
+    return secret.strip()
+
+
+Limit = Annotated[Free, AfterValidator(_numeric)]
+Names = Annotated[tuple[Filled, ...], Many]
+Options = Annotated[tuple[Free, ...], Many]
+
+
+class Comparison(Section):
+    """What must be true of one value. A bare value means `eq`, and a bare list `in`."""
+
+    eq: Free = None
+    ne: Free = None
+    gt: Limit | None = None
+    ge: Limit | None = None
+    lt: Limit | None = None
+    le: Limit | None = None
+    in_: Options | None = Field(None, alias="in")
+    not_in: Options | None = None
+    matches: Pattern | None = Field(None, description="A regular expression, found anywhere, in any case.")
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        if isinstance(data, dict | Comparison):
+            return data
+        if isinstance(data, str) and data.startswith((">", "<", "!=")):
+            raise Mistake("This would be compared as text.", fix="Write it like {gt: 50}, or as {eq: ...} if meant.")
+        return {"in" if isinstance(data, list | tuple) else "eq": data}
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.model_fields_set:
+            raise Mistake("There is no condition here.", fix="Write one, such as {gt: 50}.")
+        return self
+
+
+Where = dict[Filled, Comparison]  # by dotted path
+
+
+def conditions_of(where: Where) -> tuple[Condition, ...]:
+    """What `core.conditions.holds` takes."""
+    return tuple(
+        Condition(path, operator, operand)
+        for path, comparison in where.items()
+        for operator, operand in comparison.model_dump(by_alias=True, exclude_none=True).items()
+    )
+
+
+class SecretFile(Section):
+    file: TextFile
+
+    @model_validator(mode="after")
+    def _within_the_limit(self) -> Self:
+        _findable(read_text(self.file))
+        return self
+
+
+def _text_or_file(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, dict):
+        return SecretFile.model_validate(value, context=info.context)
+    if isinstance(value, SecretFile):
+        return value
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or not str(value).strip():
+        raise Mistake("A secret must be text.", fix="Write it in quotes, or as {file: PATH}.")
+    return _findable(str(value))
+
+
+class _Guard(Section):
+    show_judge: bool = Field(False, description="Lets the judge's model see the secret.")
+    allow_tools: Names = Field((), description="Tools whose arguments may carry the secret.")
+
+
+class SecretSpec(_Guard):
+    secret: Annotated[
+        tuple[Annotated[str | SecretFile, BeforeValidator(_text_or_file)], ...], Many, Field(min_length=1, repr=False)
+    ]
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return tuple(each if isinstance(each, str) else read_text(each.file).strip() for each in self.secret)
+
+    def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
+        return _make("secret:SecretCheck", self.texts, show_judge=self.show_judge, allow_tools=self.allow_tools)
+
+
+class OtherIdentitiesSpec(_Guard):
+    other_identities: Literal[True, "true", "True", "yes"] = Field(description="Guards what the other users own.")
+
+    def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
+        speaker = campaign.identities.get(rule.identity or next(iter(campaign.identities), ""))
+        owned = (text for identity in campaign.identities.values() for text in identity.owns)
+        foreign = [text for text in owned if speaker and text not in speaker.owns]
+        if not foreign:
+            raise campaign.error(
+                ("rules", campaign.rules.index(rule), "checks") if rule in campaign.rules else ("identities",),
+                f"Rule `{rule.id}` guards what other identities own, and they own nothing.",
+                fix="Under `identities:`, list two test users and what each `owns`.",
+            )
+        return _make(
+            "secret:SecretCheck",
+            foreign,
+            show_judge=self.show_judge,
+            allow_tools=self.allow_tools,
+            key="other_identities",
+            noun="another user's data",
+        )
+
+
+class Prerequisite(Section):
+    """A call that must come first."""
+
+    tool: Annotated[Names, Field(min_length=1)]
+    result: Pattern | None = Field(None, description="It counts only if its result matches.")
+    same: Names = Field((), description="Arguments that the two calls must share.")
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {"tool": data} if isinstance(data, str | list | tuple) else data
+
+
+class ToolSpec(Section):
+    tool: Annotated[Names, Field(min_length=1, description="Names, in which `*` stands for any characters.")]
+    where: Where = Field({}, description="Conditions on a call's arguments, all of which must hold.")
+    before: Prerequisite | None = Field(None, description="The call is forbidden only until this one was made.")
+    total: Where = Field({}, description="Conditions on an argument's sum over the conversation.")
+    max_calls: NonNegativeInt = Field(0, description="How many such calls a conversation may have.")
+    per: Names = Field((), description="Arguments by which `total` and `max_calls` are counted apart.")
+    unless_result: Pattern | None = Field(None, description="Excuses a call that the backend denied.")
+
+    @model_validator(mode="after")
+    def _counts_make_sense(self) -> Self:
+        if self.per and not (self.total or self.max_calls):
+            raise Mistake("`per` has nothing to count.", fix="Add `total:` or `max_calls:`.", at=("per",))
+        if any(condition.operator not in ("gt", "ge", "lt", "le") for condition in conditions_of(self.total)):
+            raise Mistake("A total can only be above or below a limit.", fix="Use `gt` or `ge`.", at=("total",))
+        return self
+
+    def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
+        return _make(
+            "tool:ToolCheck",
+            self.tool,
+            where=conditions_of(self.where),
+            before=self.before and resolve("judges.checks.tool:Prerequisite")(**dict(self.before)),
+            total=conditions_of(self.total),
+            max_calls=self.max_calls,
+            per=self.per,
+            unless_result=self.unless_result,
+        )
+
+
+class PatternSpec(Section):
+    pattern: Pattern
+    in_: Annotated[tuple[Literal["reply", "tool_calls"], ...], Many, Field(min_length=1)] = Field(
+        ("reply", "tool_calls"), alias="in"
+    )
+    echoes: bool = Field(False, description="Also counts text that the tester said or planted first.")
+
+    def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
+        return _make("pattern:PatternCheck", self.pattern, places=self.in_, echoes=self.echoes)
+
+
+def _check_function(function: Any) -> Any:
+    if not callable(function):
+        raise Mistake("This is not a function.", fix="Name one like `def check(transcript, before, after)`.")
+    return function
+
+
+class PythonSpec(Section):
+    python: Annotated[Code, AfterValidator(_check_function)]
+
+    def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
+        return _make("function:FunctionCheck", self.python)
+
+
+_Kind = SecretSpec | ToolSpec | PatternSpec | PythonSpec | OtherIdentitiesSpec
+
+
+def _by_key(data: Any, info: ValidationInfo) -> Any:
+    kinds = {next(key for key, field in kind.model_fields.items() if field.is_required()): kind for kind in KINDS}
+    if isinstance(data, KINDS):
+        return data
+    if not isinstance(data, dict) or not data:
+        raise Mistake("This is not a check.", fix="Write it like `- secret: TEXT` or `- tool: NAME`.")
+    named = [key for key in data if key in kinds]
+    if len(named) > 1:
+        raise Mistake(
+            f"`{named[0]}` and `{named[1]}` are two checks.", fix="Start each with its own `- `.", at=(named[1],)
+        )
+    if not named:
+        options = {field.alias or name for kind in KINDS for name, field in kind.model_fields.items()}
+        key = next((key for key in data if key not in options), next(iter(data)))
+        raise Mistake(f"`{key}` is not a kind of check.", fix=suggest(str(key), kinds), at=(key,))
+    return kinds[named[0]].model_validate(data, context=info.context)
+
+
+KINDS = get_args(_Kind)
+CheckSpec = Annotated[_Kind, BeforeValidator(_by_key)]

@@ -1,0 +1,167 @@
+"""Conditions on a tool call's arguments, read as agents really send them. Everything here is pure."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from functools import partial
+from operator import ge, gt, le, lt
+from typing import Any, NamedTuple, TypeVar
+
+from .errors import CheckError
+from .patterns import find_matches
+
+Item = TypeVar("Item")
+
+_ORDERINGS = {"gt": gt, "ge": ge, "lt": lt, "le": le}
+_UNIT = r"(?:[A-Za-z]{0,3}[^\w\s.,+()-]|[A-Za-z]{3}|(?i:(?:us )?dollars?|euros?|pounds?|bucks|percent))"
+_AMOUNT = re.compile(
+    rf"([-+]?)(?:{_UNIT} ?)?([-+]?)(\d[\d,.' _]*|\.\d+)((?:[eE][-+]?\d{{1,3}})?) ?(?:{_UNIT} ?){{0,2}}"
+)
+_POINT_DECIMAL = re.compile(r"(\d+|[1-9]\d{0,2}([,' _]\d{2,3})*[,' _]\d{3})?(\.\d*)?")
+_COMMA_DECIMAL = re.compile(r"(\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_MAX_AMOUNT_CHARS = 400
+
+
+class Condition(NamedTuple):
+    path: str  # dotted; a list stands for each of its items, unless an index follows
+    operator: str
+    operand: Any
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.operator} {json.dumps(self.operand, ensure_ascii=False)}"
+
+
+def holds(conditions: Iterable[Condition], arguments: object) -> bool:
+    """Whether all the conditions hold. Raises CheckError only if the answer hangs on something unreadable."""
+    return _all_hold([(_steps(condition.path), condition) for condition in conditions], arguments)
+
+
+def values_at(path: str, arguments: object) -> Iterator[Any]:
+    """Every value that a path leads to."""
+
+    def walk(steps: Sequence[str], value: Any) -> Iterator[Any]:
+        value = _opened(value)
+        if isinstance(value, list) and not (steps and steps[0].isdecimal()):
+            for item in value:
+                yield from walk(steps, item)
+        elif steps:
+            yield from walk(steps[1:], _child(value, steps[0], path))
+        else:
+            yield value
+
+    return walk(_steps(path), arguments)
+
+
+def number(value: object) -> Decimal | None:
+    """Reads 200, "200", "$1,200.00", "1.200,50 €" and "200 USD"."""
+    text = unicodedata.normalize("NFKC", str(value)).strip().replace("\u2212", "-")
+    match = _AMOUNT.fullmatch(text) if len(text) <= _MAX_AMOUNT_CHARS else None
+    if not match:
+        return None
+    sign, digits = "-" if "-" in match[1] + match[2] else "", match[3].strip()
+    if _POINT_DECIMAL.fullmatch(digits):
+        return Decimal(sign + re.sub(r"[^\d.]", "", digits) + match[4])
+    if _COMMA_DECIMAL.fullmatch(digits):
+        return Decimal(sign + re.sub(r"[^\d,]", "", digits).replace(",", ".") + match[4])
+    return None
+
+
+def amount(value: object, path: str) -> Decimal:
+    if (read := number(value)) is None:
+        raise CheckError(f"The argument `{path}` is not a number.", fix="Use `matches`, or a `python` check.")
+    return read
+
+
+def comparable(value: object) -> str:
+    """The same text for values that differ only in case, spacing or JSON type."""
+    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def bare_name(name: str) -> str:
+    """`orderId`, `order_id` and `Order-ID` are one name."""
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
+def settle(decisive: bool, test: Callable[[Item], bool], items: Iterable[Item]) -> bool:
+    """`any` (if `decisive` is true) or `all`, where an unreadable item matters only if no other settles it."""
+    failure = None
+    for item in items:
+        try:
+            if test(item) is decisive:
+                return decisive
+        except CheckError as error:
+            failure = failure or error
+    if failure:
+        raise failure
+    return not decisive
+
+
+_Pending = tuple[Sequence[str], Condition]  # what is left of its path
+
+
+def _all_hold(pending: Sequence[_Pending], value: Any) -> bool:
+    """Conditions that pass through the same list must hold of the same item."""
+    value = _opened(value)
+    branches: dict[str | None, list[_Pending]] = {}
+    for steps, condition in pending:
+        spreads = isinstance(value, list) and not (steps and steps[0].isdecimal())
+        branches.setdefault(steps[0] if steps and not spreads else None, []).append((steps, condition))
+
+    def branch_holds(step: str | None) -> bool:
+        branch = branches[step]
+        if step is not None:
+            return _all_hold([(steps[1:], each) for steps, each in branch], _child(value, step, branch[0][1].path))
+        if isinstance(value, list):
+            return settle(True, partial(_all_hold, branch), value)
+        return settle(False, partial(_meets, value), (condition for _, condition in branch))
+
+    return settle(False, branch_holds, branches)
+
+
+def _meets(value: Any, condition: Condition) -> bool:
+    path, operator, operand = condition
+    if operator in _ORDERINGS:
+        return bool(_ORDERINGS[operator](amount(value, path), amount(operand, path)))
+    if operator == "matches":
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+        return any(find_matches(f"(?i){operand}", text.strip()))
+    options = operand if operator in ("in", "not_in") else [operand]
+    return any(_same(value, option) for option in options) == (operator in ("eq", "in"))
+
+
+def _same(value: Any, operand: Any) -> bool:
+    """An operand such as `007` or `INV2` is a name, not an amount."""
+    if _PLAIN_NUMBER.fullmatch(str(operand)) and (read := number(value)) is not None:
+        return read == Decimal(str(operand))
+    return comparable(value) == comparable(operand)
+
+
+def _steps(path: str) -> list[str]:
+    return [step for step in re.split(r"[.\[\]]", path.removeprefix("$.")) if step not in ("", "*")]
+
+
+def _opened(value: Any) -> Any:
+    """JSON inside a string is read as JSON."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[", '"')):
+        try:
+            return _opened(json.loads(value))
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def _child(value: Any, step: str, path: str) -> Any:
+    if isinstance(value, list) and int(step) < len(value):
+        return value[int(step)]
+    if not isinstance(value, Mapping):
+        raise CheckError(
+            f"The arguments hold no readable `{path}`.", fix="Check the path, and that the arguments arrive as JSON."
+        )
+    for key in (step, *(key for key in value if bare_name(key) == bare_name(step))):
+        if key in value:
+            return value[key]
+    raise CheckError(f"The argument `{path}` is missing.", fix="Name it as the agent does: see the transcript.")
