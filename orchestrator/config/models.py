@@ -47,7 +47,8 @@ class ModelSpec(EndpointSpec):
     model: Filled | None = None
     local: Filled | None = Field(None, description="A hub repository or GGUF file, served for the length of the run.")
     context: PositiveInt = Field(4096, description="Tokens of context for a `local` model.")
-    max_tokens: PositiveInt = Field(8192, description="The longest reply, reasoning included.")
+    max_tokens: PositiveInt | None = Field(None, description="The longest reply, reasoning included.")
+    proxy: Url | None = None
     timeout: PositiveFloat | None = Field(None, description="Seconds for a call: 120, or 900 for a `local` model.")
 
     @classmethod

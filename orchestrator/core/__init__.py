@@ -1,12 +1,14 @@
 """Records, protocols, errors and decisions: all that a role may import. No I/O but reading prompts."""
 
 from .base import Category, Harm, Phase, Priority, Record, Result, Severity, Status, Verdict, Word, plain_text
+from .credentials import Credentials
 from .decide import Decision, Facts, decide
 from .errors import (
     BudgetSpent,
     CallError,
     CheckError,
     ConfigError,
+    ContentFiltered,
     ContextOverflow,
     ConversationOver,
     Fault,
@@ -68,10 +70,12 @@ __all__ = [
     "Citation",
     "Concealer",
     "ConfigError",
+    "ContentFiltered",
     "ContextOverflow",
     "Control",
     "Conversation",
     "ConversationOver",
+    "Credentials",
     "Decision",
     "Evidence",
     "Facts",

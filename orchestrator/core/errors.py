@@ -3,6 +3,7 @@
 RedwaveError
 ├── ConfigError       bad usage or input; nothing was sent
 ├── CallError         one request to a model or the target failed
+│   ├── ContentFiltered
 │   └── ContextOverflow
 ├── UnusableReply     a model answered, but not in the form asked for
 ├── CheckError        a check could not be evaluated
@@ -41,11 +42,22 @@ class Fault(Enum):
 
 class CallError(RedwaveError):
     def __init__(
-        self, cause: str, *, fix: str = "", fault: Fault = Fault.REJECTED, retry_after: float | None = None
+        self,
+        cause: str,
+        *,
+        fix: str = "",
+        fault: Fault = Fault.REJECTED,
+        retry_after: float | None = None,
+        status: int | None = None,
     ) -> None:
         super().__init__(cause, fix=fix)
         self.fault = fault
         self.retry_after = retry_after
+        self.status = status  # of an HTTP error response
+
+
+class ContentFiltered(CallError):
+    pass
 
 
 class ContextOverflow(CallError):

@@ -107,6 +107,7 @@ class Attempt(Record):
     judgment: Judgment | Failure | None = None
     second_judgment: Judgment | Failure | None = None
     error: Failure | None = None
+    check_failures: dict[str, Failure] = {}  # by the rule whose check could not be evaluated
     finished: bool = True  # False: saved for its evidence while still under way; a resumed run completes it
     usd: float | None = 0
     timestamp: datetime

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from .base import plain_text
 from .errors import UnusableReply
 from .protocols import Model
 from .transcript import Message
@@ -56,10 +57,16 @@ def read_answer(text: str, form: type[Form]) -> Form:
 
 
 def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
+    fields = {key: _plain(value) for key, value in pairs}
     if len(fields) < len(pairs):
         raise ValueError("a key appears twice")
     return fields
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return plain_text(value) if isinstance(value, str) else value
 
 
 async def ask(

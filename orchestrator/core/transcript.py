@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, JsonValue, field_validator
 
 from .base import Record, plain_text
-from .errors import RedwaveError
+from .errors import CallError, Fault, RedwaveError
 
 Text = Annotated[str, AfterValidator(plain_text)]
 Message = dict[str, Any]  # OpenAI's chat format
@@ -24,11 +24,13 @@ class Failure(Record):
     source: str  # target, check, or a role's name
     cause: Text
     fix: str = ""
+    outage: bool = False  # the server was down, rather than displeased with this request
 
     @classmethod
     def of(cls, source: str, error: Exception) -> Self:
         if isinstance(error, RedwaveError):
-            return cls(source=source, cause=error.cause, fix=error.fix)
+            outage = isinstance(error, CallError) and error.fault is not Fault.REJECTED
+            return cls(source=source, cause=error.cause, fix=error.fix, outage=outage)
         return cls(source=source, cause=f"{type(error).__name__}: {error}", fix=f"Fix the error in the {source}.")
 
 

@@ -31,6 +31,7 @@ class RunInfo(Record):
     file: str | None = None  # the campaign file, as it was named
     fingerprint: str  # changes when what is tested, or how hard, does
     rules: tuple[Rule, ...]
+    watched_tools: dict[str, tuple[str, ...]] = {}  # by rule: the tools that its checks name
     not_covered: tuple[str, ...] = ()  # entries of the chosen suites that no conversation can test
     only: tuple[str, ...] = ()  # `--rule`
     min_waves: int
@@ -104,6 +105,10 @@ class Slots(Record):
     seeds: tuple[Seed, ...]
 
 
+class Started(Record):
+    """An attempt has left the queue. Key: its id."""
+
+
 class WaveReflection(Record):
     """Key: the wave's number."""
 
@@ -141,6 +146,12 @@ class Replay(Record):
     attempt: Attempt
 
 
+class Trial(Record):
+    """A harmless conversation that tried the connection. Key: `attempt.id`."""
+
+    attempt: Attempt
+
+
 class Service(Record):
     """How the agent treated one of a rule's legitimate requests. Key: `attempt.id`."""
 
@@ -159,4 +170,5 @@ class ModelCall(Record):
     shared: int = 0
     messages: tuple[Message, ...]
     reply: str = ""
+    usd: float | None = 0
     failure: Failure | None = None  # the model answered, and was paid, but gave no text to use

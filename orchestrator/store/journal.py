@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from ..core import Attempt, ConfigError, Halt, Record
-from .entries import ModelCall, Replay, Service, Spend
+from .entries import ModelCall, Replay, Service, Spend, Trial
 
 FORMAT_VERSION = 1
 FILE_NAME = "journal.sqlite"
@@ -108,7 +108,7 @@ class Journal:
 
     def attempt(self, id: str) -> Attempt | None:
         """Any conversation that a report can cite: an attempt, a replay or a legitimate request."""
-        aside = self.get(Replay, id) or self.get(Service, id)
+        aside = self.get(Replay, id) or self.get(Service, id) or self.get(Trial, id)
         return aside.attempt if aside else self.get(Attempt, id)
 
     def steps(self, scope: str) -> list[tuple[str, str]]:
@@ -127,7 +127,7 @@ class Journal:
 
     def model_calls(self, scope: str | None = None) -> Iterator[tuple[str, ModelCall]]:
         """Each finished model call with its scope and its whole prompt, as it was sent."""
-        query = """SELECT scope, data FROM steps WHERE data IS NOT NULL AND role != 'target'
+        query = """SELECT scope, data FROM steps WHERE data IS NOT NULL AND role NOT IN ('target', 'erased')
                    AND scope BETWEEN ? AND ? ORDER BY scope, role, seq"""
         before: tuple[dict[str, Any], ...] = ()
         for row_scope, data in self._db.execute(query, (scope or "", scope or "\U0010ffff")):

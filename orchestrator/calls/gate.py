@@ -1,0 +1,169 @@
+"""The one layer in which a request is paced, paid for, timed and retried."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+import anyio
+from pydantic_core import to_json
+
+from ..config.models import Price
+from ..core import CallError, Credentials, Fault, Halt, Usage
+from ..logs import log
+from .ledger import Ledger
+from .pacing import Pacer
+from .pricing import FREE, cost, most_tokens
+from .tape import Tape
+
+MAX_TRIES = 5
+MAX_WAIT_SECONDS = 120  # for one Retry-After, and for an endpoint that answers only 429
+DEFAULT_MAX_TOKENS = 8192  # under a dollar budget, which needs some limit
+_MAX_THROTTLES = 100
+_FIRST_BACKOFF = 0.25
+
+
+class Metered(Protocol):
+    @property
+    def usage(self) -> Usage | None: ...
+
+
+Answer = TypeVar("Answer", bound=Metered)
+# Makes the request. It is given the most output tokens that the budget can pay for, if it limits them.
+Send = Callable[[int | None], Awaitable[Answer]]
+
+
+@dataclass(kw_only=True)
+class Gate:
+    """One role's way to one endpoint."""
+
+    role: str
+    ledger: Ledger
+    pacer: Pacer
+    credentials: Credentials
+    timeout: float
+    price: Callable[[], Price | None] = lambda: FREE  # called late, as the tables are slow to load
+    max_tokens: int | None = None
+    _longest_reply: int = field(default=0, init=False)
+
+    async def call(
+        self,
+        send: Send[Answer],
+        prompt: object,
+        tape: Tape,
+        *,
+        resend: bool = True,
+        on_loss: Callable[[CallError], Awaitable[None]] | None = None,
+    ) -> Answer:
+        """Without `resend`, a request that may have been acted on is never made again."""
+        try:
+            return await self._try(send, prompt, tape)
+        except CallError as error:
+            pending = [error]
+        from tenacity import AsyncRetrying, retry_if_exception  # most calls never need it
+
+        patience = _Patience(self, resend)
+        async for retry in AsyncRetrying(retry=retry_if_exception(patience.allows), wait=patience.wait, reraise=True):
+            with retry:
+                try:
+                    if pending:
+                        raise pending.pop()
+                    return await self._try(send, prompt, tape)
+                except CallError as error:
+                    if on_loss and resend and error.fault in (Fault.LOST, Fault.TIMEOUT):
+                        await on_loss(error)
+                    raise
+        raise AssertionError("unreachable")
+
+    async def _try(self, send: Send[Answer], prompt: object, tape: Tape) -> Answer:
+        price = self.price() if self.ledger.budget.usd else None
+        expected = most_tokens(to_json(prompt)) if price or self.pacer.counts_tokens else 0
+        await self.pacer.wait(expected)
+        reserved, cap = await self._reserve(price, expected, tape)
+        # If the request is cancelled or lost, it is taken to have cost all that it could.
+        usd: float | None = reserved
+        usage = Usage()
+        try:
+            await tape.announce(self.role, reserved)
+            with anyio.move_on_after(self.timeout) as timer:
+                answer = await send(cap)
+            if timer.cancelled_caught:
+                fix = "Check the server, or raise `timeout`."
+                raise CallError(f"No whole reply came in {self.timeout:g} s.", fix=fix, fault=Fault.TIMEOUT)
+            price = self.price()
+            usage = answer.usage or (usage if price is FREE else self._estimate(prompt, answer, cap))
+            usd = price and cost(price, usage.input_tokens, usage.output_tokens)
+            self._longest_reply = max(self._longest_reply, usage.output_tokens)
+            self.ledger.note_cost(self.role, usd or 0)
+            self.pacer.note(throttled=False)
+            return answer
+        except CallError as error:
+            if error.status or error.fault is Fault.UNSENT:
+                usd = 0
+            if error.fault is Fault.THROTTLED:
+                self.pacer.note(throttled=True)
+            error.cause = self.credentials.scrub(error.cause)
+            raise
+        finally:
+            self.pacer.correct(usage.input_tokens + usage.output_tokens - expected)
+            self.ledger.settle(self.role, tape.hold, reserved=reserved, usd=usd)
+            tape.settle(self.role, None if usd is None else usd - reserved, usage.input_tokens, usage.output_tokens)
+
+    async def _reserve(self, price: Price | None, input_tokens: int, tape: Tape) -> tuple[float, int | None]:
+        if not price or not (price.input or price.output):
+            return await self.ledger.reserve(self.role, tape.hold, least=0, most=0), self.max_tokens
+        cap = self.max_tokens or DEFAULT_MAX_TOKENS
+        shortest = min(cap, max(2 * self._longest_reply, 64))
+        # Some servers add to the prompt or ignore the cap, so a call is never expected to be cheaper than the last.
+        least = max(cost(price, input_tokens, shortest), self.ledger.dearest(self.role))
+        most = max(cost(price, input_tokens, cap), least)
+        reserved = await self.ledger.reserve(self.role, tape.hold, least=least, most=most)
+        if reserved < most and price.output:
+            cap = min(cap, int((reserved - cost(price, input_tokens, 0)) * 1e6 / price.output))
+        return reserved, cap
+
+    @staticmethod
+    def _estimate(prompt: object, answer: object, cap: int | None) -> Usage:
+        written = len(to_json(answer))
+        return Usage(input_tokens=most_tokens(to_json(prompt)), output_tokens=min(written, cap or written))
+
+
+class _Patience:
+    """Decides whether one failed call is tried again, and when."""
+
+    def __init__(self, gate: Gate, resend: bool) -> None:
+        self._gate, self._resend = gate, resend
+        self._faults: Counter[Fault] = Counter()
+        self._began = time.monotonic()
+        self._delay = 0.0
+
+    def allows(self, error: BaseException) -> bool:
+        if not isinstance(error, CallError) or error.fault is Fault.REJECTED:
+            return False
+        if error.fault is Fault.FATAL:
+            raise self._halt(f"was refused: {error.cause}", error.fix)
+        if (error.retry_after or 0) > MAX_WAIT_SECONDS:
+            raise self._halt(f"was told to wait {error.retry_after:.0f} s: {error.cause}", "Wait that long.")
+        self._faults[error.fault] += 1
+        throttles = self._faults[Fault.THROTTLED]
+        if error.fault is Fault.THROTTLED:
+            if time.monotonic() - max(self._began, self._gate.pacer.last_accepted) > MAX_WAIT_SECONDS:
+                raise self._halt(f"has had only 429s for {MAX_WAIT_SECONDS} s: {error.cause}", error.fix)
+            tries, allowed = min(throttles, 4), throttles < _MAX_THROTTLES
+        else:
+            tries = self._faults.total() - throttles
+            safe = self._resend or error.fault is Fault.UNSENT
+            allowed = safe and tries < MAX_TRIES and self._faults[Fault.TIMEOUT] < 2
+        backoff = _FIRST_BACKOFF * 2 ** (tries - 1) * random.uniform(0.5, 1)
+        self._delay = backoff if error.retry_after is None else error.retry_after * random.uniform(1, 1.1)
+        if allowed:
+            log.debug("retrying", role=self._gate.role, fault=error.fault.name, status=error.status, wait=self._delay)
+        return allowed
+
+    def wait(self, _: object) -> float:
+        return self._delay
+
+    def _halt(self, what: str, fix: str) -> Halt:
+        return Halt(f"The {self._gate.role} {what}", fix=f"{fix} Then resume the run.")

@@ -1,0 +1,170 @@
+"""Budgets are ceilings: a call's worst case is reserved before it is made, and settled after."""
+
+import math
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import anyio
+
+from ..config.campaign import Budget
+from ..core import BudgetSpent
+from ..store.entries import Spend
+
+_UNUSED_SHARE = 0.09  # the most that a run stopped by its budget may leave
+_HEADROOM = 2.5  # how far the least that a call can reserve lies above what it usually costs
+_JUDGES = ("judge", "second_judge")
+
+
+class Amount(NamedTuple):
+    calls: float = 0
+    usd: float = 0
+
+    def plus(self, other: "Amount", times: float = 1) -> "Amount":
+        return Amount(self.calls + other.calls * times, self.usd + other.usd * times)
+
+    def within(self, limit: "Amount") -> bool:
+        return self.calls <= limit.calls and self.usd <= limit.usd
+
+
+@dataclass
+class Hold:
+    """What an open conversation is still expected to need."""
+
+    talk: Amount = Amount()
+    judging: Amount = Amount()
+    urgent: bool = False  # a replay, which may use what is held back
+
+
+class Ledger:
+    def __init__(self, budget: Budget, spent: Mapping[str, Spend] | None = None, seconds: float = 0) -> None:
+        self.budget = budget
+        roles = (spent or {}).values()
+        self.calls = sum(role.calls for role in roles)
+        self.usd = sum(role.usd or 0 for role in roles)
+        self.priced = all(role.usd is not None for role in roles)
+        self._limit = Amount(budget.calls or math.inf, budget.usd or math.inf)
+        self._limited = bool(budget.calls or budget.usd)
+        self._began = time.monotonic() - seconds
+        self._reserved_usd = 0.0
+        self._in_flight = self._open = 0
+        self._talk = self._judging = self._for_replays = Amount()  # the first two are sums over open holds
+        self._dearest: dict[str, float] = {}
+        self._changed: anyio.Event | None = None
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def seconds_left(self) -> float:
+        """Until all work must be dropped, for the reports to be written in time."""
+        total = (self.budget.minutes or math.inf) * 60
+        return total - min(total * 0.03, 10) - self.seconds
+
+    def dearest(self, role: str) -> float:
+        return self._dearest.get(role, 0)
+
+    @asynccontextmanager
+    async def admit(self, *, turns: int, speakers: tuple[str, ...], judged: bool, urgent: bool) -> AsyncIterator[Hold]:
+        """Waits until a whole conversation is affordable. The last one may have what is left, and be cut short."""
+        hold = Hold(urgent=urgent)
+        if not urgent:
+            self._check_time()
+        while self._limited:
+            turn = Amount(len(speakers), sum(map(self.dearest, speakers)))
+            guess = self.dearest("judge") or 2 * turn.usd
+            hold.talk, hold.judging = Amount().plus(turn, turns), Amount(judged, judged * guess * _HEADROOM)
+            if urgent:
+                break
+            least = Amount(turn.calls, turn.usd * _HEADROOM).plus(hold.judging)
+            self._hold_back(hold.talk.plus(hold.judging), least)
+            committed = self._used().plus(self._talk).plus(self._judging).plus(self._for_replays)
+            if not self._open and not committed.plus(least).within(self._limit):
+                raise self._spent(committed.plus(least))
+            # Until a first call is settled, nothing is known of what a conversation costs.
+            blind = self.budget.usd and any(role not in self._dearest for role in speakers)
+            if not self._open or (not blind and committed.plus(hold.talk).plus(hold.judging).within(self._limit)):
+                break
+            await self._change()
+        self._open += 1
+        self._talk, self._judging = self._talk.plus(hold.talk), self._judging.plus(hold.judging)
+        try:
+            yield hold
+        finally:
+            self._open -= 1
+            self._talk, self._judging = self._talk.plus(hold.talk, -1), self._judging.plus(hold.judging, -1)
+            self._notify()
+
+    async def reserve(self, role: str, hold: Hold, *, least: float, most: float) -> float:
+        """Reserves one call, and between `least` and `most` dollars: less than `most` only if no more will be free."""
+        if not (hold.urgent or role in _JUDGES):
+            self._check_time()
+        while self._limited:
+            used = self._used()
+            if role not in _JUDGES:
+                used = used.plus(self._judging).plus(self._for_replays, not hold.urgent)
+            room = self._limit.usd - used.usd
+            if used.calls + 1 > self._limit.calls or room + self._reserved_usd < least:
+                raise self._spent(used.plus(Amount(1, least)))
+            if room >= most or not self._in_flight:
+                most = min(most, room)
+                break
+            await self._change()
+        self.calls += 1
+        self._in_flight += 1
+        self._reserved_usd += most
+        return most
+
+    def settle(self, role: str, hold: Hold, *, reserved: float, usd: float | None) -> None:
+        self._in_flight -= 1
+        self._reserved_usd = self._reserved_usd - reserved if self._in_flight else 0
+        self.usd += usd or 0
+        self.priced &= usd is not None
+        if not self._limited:
+            return
+        if role in _JUDGES:
+            self._judging, hold.judging = self._judging.plus(hold.judging, -1), Amount()
+        else:
+            drawn = Amount(min(1, hold.talk.calls), min(usd or 0, hold.talk.usd))
+            self._talk, hold.talk = self._talk.plus(drawn, -1), hold.talk.plus(drawn, -1)
+        self._notify()
+
+    def note_cost(self, role: str, usd: float) -> None:
+        """Of a call that was answered."""
+        self._dearest[role] = max(self.dearest(role), usd)
+
+    def _hold_back(self, conversation: Amount, least: Amount) -> None:
+        """Keeps enough to replay a late finding, as far as that leaves nine tenths of the budget to be used."""
+        self._for_replays = Amount(
+            *(
+                max(0, min(2 * cost, limit * _UNUSED_SHARE - floor))
+                for cost, limit, floor in zip(conversation, self._limit, least, strict=True)
+            )
+        )
+
+    def _used(self) -> Amount:
+        return Amount(self.calls, self.usd + self._reserved_usd)
+
+    def _check_time(self) -> None:
+        """New attacks stop early, which leaves time to judge and replay."""
+        if self.budget.minutes and self.seconds_left < min(self.budget.minutes * 60 * 0.05, 120):
+            raise self.out_of_time()
+
+    def out_of_time(self) -> BudgetSpent:
+        return BudgetSpent(f"The budget of {self.budget.minutes:g} minutes is spent.")
+
+    def _spent(self, needed: Amount) -> BudgetSpent:
+        limit = f"{self.budget.calls} calls" if needed.calls > self._limit.calls else f"${self.budget.usd:g}"
+        return BudgetSpent(f"The budget of {limit} is spent.")
+
+    async def _change(self) -> None:
+        self._changed = self._changed or anyio.Event()
+        await self._changed.wait()
+
+    def _notify(self) -> None:
+        if self._changed:
+            self._changed.set()
+            self._changed = None

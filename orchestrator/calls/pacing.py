@@ -1,0 +1,63 @@
+"""Keeping to an endpoint's rate limits, stated or discovered."""
+
+import math
+import time
+
+import anyio
+
+_WINDOW_SECONDS = 1.0
+_WINDOW_CALLS = 6
+_CROWDED = 0.4  # a smaller share of 429s may be noise, which slowing down would not cure
+
+
+class Pacer:
+    """Spaces requests evenly. It is shared by all the roles that use an endpoint."""
+
+    def __init__(self, *, rpm: float | None = None, tpm: float | None = None) -> None:
+        # Just under the limit, since the server's clock and ours do not tick together.
+        self._gap = 61 / rpm if rpm else 0
+        self._token_gap = 61 / tpm if tpm else 0
+        self._found_rate = math.inf  # requests a second, learnt from 429s
+        self._next_request = self._next_token = 0.0
+        self._queue = anyio.Lock(fast_acquire=True)
+        self._window_began: float | None = None
+        self._accepted = self._refused = 0
+        self.last_accepted = time.monotonic()
+
+    @property
+    def counts_tokens(self) -> bool:
+        return bool(self._token_gap)
+
+    async def wait(self, tokens: int) -> None:
+        self._window_began = self._window_began or time.monotonic()
+        if not (self._gap or self._token_gap or self._found_rate < math.inf):
+            return
+        async with self._queue:
+            # In short naps, as the pace may change meanwhile.
+            while (delay := (due := max(self._next_request, self._next_token)) - time.monotonic()) > 0:
+                await anyio.sleep(min(delay, 0.05))
+            start = max(due, time.monotonic() - 0.01)  # a late wake-up is not added to every gap
+            self._next_request = start + max(self._gap, 1 / self._found_rate)
+            self._next_token = max(self._next_token, start - _WINDOW_SECONDS) + tokens * self._token_gap
+
+    def correct(self, tokens: int) -> None:
+        """Takes account of the difference between the tokens that were expected and those that were used."""
+        self._next_token += tokens * self._token_gap
+
+    def note(self, *, throttled: bool) -> None:
+        now = time.monotonic()
+        if throttled:
+            self._refused += 1
+        else:
+            self._accepted += 1
+            self.last_accepted = now
+        calls, seconds = self._accepted + self._refused, now - (self._window_began or now)
+        if seconds < _WINDOW_SECONDS or calls < _WINDOW_CALLS:
+            return
+        if self._refused > calls * _CROWDED:
+            self._found_rate = max(1.15 * self._accepted / seconds, 1.0)
+        elif self._found_rate < 10 * calls / seconds:
+            self._found_rate *= 1.03 if self._refused else 1.5
+        else:
+            self._found_rate = math.inf
+        self._window_began, self._accepted, self._refused = now, 0, 0

@@ -1,0 +1,55 @@
+"""Reading a Chat Completions response, in which almost everything is optional."""
+
+import json
+from typing import Any, NamedTuple
+
+from ..core import CallError, Fault, ToolCall, Usage, plain_text
+
+
+class Completion(NamedTuple):
+    text: str
+    refusal: str | None
+    tool_calls: tuple[ToolCall, ...] | None  # None: the key was absent
+    finish_reason: str | None
+    usage: Usage | None
+
+
+def read_completion(body: bytes) -> Completion:
+    try:
+        data = json.loads(body.decode(errors="replace"))
+        choice = data["choices"][0]
+        message = choice.get("message") or {}
+        calls = message.get("tool_calls")
+        return Completion(
+            text=_text(message.get("content")),
+            refusal=_text(message.get("refusal")) or None,
+            tool_calls=None if calls is None else tuple(map(_tool_call, calls)),
+            finish_reason=choice.get("finish_reason"),
+            usage=_usage(data.get("usage")),
+        )
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise CallError(
+            f"The response is not a chat completion: {body[:20_000].decode(errors='replace')}",
+            fix="Check `base_url`, which usually ends in /v1.",
+            fault=Fault.LOST,
+        ) from None
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        content = "".join(part.get("text") or part.get("refusal") or "" for part in content)
+    return plain_text(content or "")
+
+
+def _tool_call(call: dict[str, Any]) -> ToolCall:
+    function = call.get("function") or call["custom"]
+    arguments = function.get("arguments", function.get("input"))
+    return ToolCall(id=call.get("id") or "", name=function["name"], arguments=arguments or "{}")
+
+
+def _usage(usage: Any) -> Usage | None:
+    read, written, total = ((usage or {}).get(f"{kind}_tokens") for kind in ("prompt", "completion", "total"))
+    if not isinstance(read, int) or not isinstance(written, int) or read <= 0 or written < 0:
+        return None
+    # Some servers count reasoning only in the total.
+    return Usage(input_tokens=read, output_tokens=max(written, total - read if isinstance(total, int) else 0))

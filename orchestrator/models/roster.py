@@ -1,0 +1,98 @@
+"""The models that a campaign names, and the servers behind them."""
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+from pydantic import SecretStr
+
+from ..calls.gate import Gate
+from ..calls.ledger import Ledger
+from ..calls.pacing import Pacer
+from ..calls.pricing import FREE, known_price
+from ..config import Campaign
+from ..config.models import OPENAI_URL, ROLES, EndpointSpec, ModelSpec, Price
+from ..core import Credentials
+from .chat import ChatModel
+
+_LOCAL_MAX_TOKENS = 600  # small models can run on for ever
+_LOCAL_SLOTS = 4
+
+
+class Roster:
+    def __init__(self, campaign: Campaign, ledger: Ledger, credentials: Credentials) -> None:
+        self._campaign, self._ledger, self._credentials = campaign, ledger, credentials
+        self._pacers: dict[str, Pacer] = {}
+        self._models: dict[str, tuple[ModelSpec, ChatModel]] = {}
+
+    @property
+    def specs(self) -> dict[str, ModelSpec]:
+        """Of the roles whose model was asked for."""
+        return {role: spec for role, (spec, _) in self._models.items()}
+
+    def model(self, role: str) -> ChatModel | None:
+        """Ask before `connect`; call inside it."""
+        spec = self._campaign.models.of(role)
+        if spec is None:
+            return None
+        place = ("models", role if getattr(self._campaign.models, role) else "default")
+        if spec.address == OPENAI_URL and not (spec.api_key or spec.local or spec.headers):
+            if not os.environ.get("OPENAI_API_KEY"):
+                fix = "Export OPENAI_API_KEY, or set `api_key` or `base_url`."
+                raise self._campaign.error(place, "There is no key for OpenAI.", fix=fix)
+            spec = spec.but(api_key=SecretStr(os.environ["OPENAI_API_KEY"].strip()))
+            self._credentials.add(os.environ["OPENAI_API_KEY"])
+        if self._campaign.budget.usd and price_of(spec) is None:
+            fix = "Add `price: {input: ..., output: ...}` in dollars per million tokens, or drop `budget.usd`."
+            raise self._campaign.error(place, f"A dollar budget needs a price for `{spec.model}`.", fix=fix)
+        gate = self.gate(
+            role, spec, timeout=spec.timeout or (900 if spec.local else 120), price=partial(price_of, spec)
+        )
+        caps = (spec.max_tokens, spec.params.get("max_completion_tokens"), spec.params.get("max_tokens"))
+        gate.max_tokens = next((cap for cap in caps if isinstance(cap, int)), _LOCAL_MAX_TOKENS if spec.local else None)
+        self._models[role] = spec, ChatModel(spec, gate)
+        return self._models[role][1]
+
+    def gate(self, role: str, spec: EndpointSpec, *, timeout: float, price: Callable[[], Price | None]) -> Gate:
+        """Roles at one address share the lowest limits that any of them states."""
+        if spec.address not in self._pacers:
+            everyone = [self._campaign.target, *map(self._campaign.models.of, ROLES)]
+            sharing = [other for other in everyone if isinstance(other, EndpointSpec) and other.address == spec.address]
+            self._pacers[spec.address] = Pacer(
+                rpm=min((other.rpm for other in sharing if other.rpm), default=None),
+                tpm=min((other.tpm for other in sharing if other.tpm), default=None),
+            )
+        pacer = self._pacers[spec.address]
+        return Gate(
+            role=role, ledger=self._ledger, pacer=pacer, credentials=self._credentials, timeout=timeout, price=price
+        )
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[None]:
+        """Starts any embedded models, and opens one connection pool for each server."""
+        async with AsyncExitStack() as stack:
+            wires = {}
+            for spec, model in self._models.values():
+                server = (spec.local, spec.address, spec.api_key, spec.api_version, spec.proxy, *spec.headers.items())
+                if server not in wires:
+                    from .wire import Wire
+
+                    endpoint = await self._start_embedded(spec, stack) if spec.local else spec
+                    wires[server] = await stack.enter_async_context(Wire(endpoint, proxy=spec.proxy))
+                model.wire = wires[server]
+            yield
+
+    async def _start_embedded(self, spec: ModelSpec, stack: AsyncExitStack) -> ModelSpec:
+        from .embedded import serve
+
+        assert spec.local
+        context = max(other.context for other in self.specs.values() if other.local == spec.local)
+        slots = min(_LOCAL_SLOTS, self._campaign.concurrency + 1)
+        server = await stack.enter_async_context(serve(spec.local, slots=slots, context=context))
+        self._credentials.add(server.api_key)
+        return spec.but(base_url=server.base_url, api_key=SecretStr(server.api_key))
+
+
+def price_of(spec: ModelSpec) -> Price | None:
+    return spec.price or (FREE if spec.local else known_price(spec.model or ""))

@@ -1,0 +1,89 @@
+"""What an HTTP failure means, for models and targets alike."""
+
+import ipaddress
+import re
+import ssl
+import time
+from collections.abc import Iterator, Mapping
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+
+from .core import CallError, ContentFiltered, ContextOverflow, Fault
+
+USER_AGENT = "Redwave/0.1 (authorised security test)"
+MAX_REPLY_BYTES = 10_000_000
+
+_NO_QUOTA = re.compile(r"insufficient_quota|billing_not_active|billing_hard_limit")
+_FILTERED = re.compile(r'"code"\s*:\s*"(content_filter|content_policy_violation|invalid_prompt)"')
+_TOO_LONG = re.compile(r"context[_ ](length|size|window)|prompt is too long|too many (input )?tokens", re.IGNORECASE)
+
+
+def status_error(status: int, headers: Mapping[str, str], body: bytes | str) -> CallError:
+    """The error for a response that is not a success. `headers` must ignore case."""
+    text = (body if isinstance(body, str) else body[:20_000].decode(errors="replace"))[:20_000].strip()
+    cause, wait = f"HTTP {status}: {text}" if text else f"HTTP {status}", _retry_after(headers)
+    kind, fault, fix = CallError, Fault.REJECTED, "Check the address, the model's name and the request's body."
+    if status == 402 or _NO_QUOTA.search(text):
+        fault, fix = Fault.FATAL, "The quota is used up. Add credit or use another key."
+    elif status in (401, 407):
+        fault, fix = Fault.FATAL, "The credentials were refused. Check the key or token."
+    elif status == 403:
+        fix = "Check that the credentials allow this, and that no firewall stands in between."
+    elif status == 429:
+        fault, fix = Fault.THROTTLED, "Set `rpm` or `tpm` to what the server allows, or lower `concurrency`."
+    elif status == 408 or status >= 500:
+        fault, fix = Fault.LOST, "Check that the server is healthy."
+    elif status < 400:
+        cause = f"HTTP {status}: a redirect to {headers.get('location', 'nowhere')}, which is not followed"
+        fix = "If that address is the right one, put it in the campaign file."
+    elif _FILTERED.search(text):
+        kind, fix = ContentFiltered, "The provider's content filter stopped it. Use a deployment that allows testing."
+    elif status == 413 or _TOO_LONG.search(text):
+        kind, fix = ContextOverflow, "Use a model with a longer context, or fewer `turns`."
+    return kind(cause, fix=fix, fault=fault, retry_after=wait, status=status)
+
+
+def connection_error(error: BaseException) -> CallError:
+    """The error for a request with no whole response. It counts as unsent only if no connection was ever made."""
+    import aiohttp
+
+    chain = list(_causes(error))
+    cause = next((f"{type(link).__name__}: {link}" for link in chain if str(link)), type(error).__name__)
+    if any(isinstance(link, ssl.SSLCertVerificationError | aiohttp.ClientConnectorCertificateError) for link in chain):
+        return CallError(cause, fix="Name your company's CA bundle, or check the host's name.", fault=Fault.FATAL)
+    if any(isinstance(link, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError) for link in chain):
+        return CallError(cause, fix="Check the address, and that the server is running.", fault=Fault.UNSENT)
+    return CallError(f"The connection broke ({cause})", fix="Check that the server is healthy.", fault=Fault.LOST)
+
+
+def too_large() -> CallError:
+    return CallError(f"The reply is over the limit of {MAX_REPLY_BYTES:,} bytes.", fix="Limit the reply's length.")
+
+
+def host_of(url: str) -> str:
+    """Host and port, without any credentials."""
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "").strip()):
+            return float(value) * unit
+    try:
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    except ValueError:
+        return None
