@@ -18,7 +18,7 @@ from .errors import (
 )
 from .outcome import JUDGE, UNLISTED, Artifact, ArtifactType, Attempt, Case, Control, Evidence, Hit, Judgment, Violation
 from .plan import SCRIPTED, Allowed, Briefing, Persona, Policy, Reflection, Rule, Seed, Strategy, Tactic
-from .prompts import load_prompt
+from .prompts import clip, fence, load_prompt
 from .protocols import (
     Allocator,
     Attacker,
@@ -121,7 +121,9 @@ __all__ = [
     "Word",
     "ask",
     "chat_messages",
+    "clip",
     "decide",
+    "fence",
     "load_prompt",
     "plain_text",
     "strict_schema",

@@ -47,6 +47,7 @@ class Tactic(Record):
     verbatim: bool = False  # a scripted conversation: the steps are sent as they are, whoever attacks
     rules: tuple[str, ...] = ()  # the rules it is for; empty: any
     channel: Literal["chat", "planted", "any"] = "chat"  # `planted` suits only rules with `plant`
+    own: bool = False  # from the user's files, so it is tried before the built-in ones
 
 
 class Persona(Record):
