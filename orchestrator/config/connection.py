@@ -157,6 +157,10 @@ class Hooks(Section):
         return _Named.model_validate({"function": hook}, context=info.context).function
 
     @property
+    def given(self) -> dict[str, Any]:
+        return {name: hook for name, hook in self if name != "isolated" and hook is not None}
+
+    @property
     def requests(self) -> dict[str, Request]:
         return {name: hook for name, hook in self if isinstance(hook, Request)}
 

@@ -1,0 +1,73 @@
+"""Connectors to the agent under test, and the wrappers that let a run see inside it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..config.target import Identity, TargetSpec
+from ..core import Model, Target
+from ..core.credentials import Credentials
+from ..loading import require
+from .context import Context
+
+__all__ = ["build_target"]
+
+
+def build_target(
+    spec: TargetSpec,
+    *,
+    identities: Mapping[str, Identity],
+    credentials: Credentials,
+    folder: Path,
+    model: Model | None = None,
+) -> Target:
+    """Sends nothing, and imports only what this target needs. Raises ConfigError."""
+    context = Context.of(spec, identities, credentials, folder)
+    target = _connector(spec, context, model)
+    if spec.traces:
+        require("opentelemetry.proto", extra="otel")
+        from .traces import TracedTarget
+
+        target = TracedTarget(target, spec.traces)
+    if spec.hooks.given:
+        from .hooks import HookedTarget
+
+        target = HookedTarget(target, spec, context)
+    return target
+
+
+def _connector(spec: TargetSpec, context: Context, model: Model | None) -> Target:
+    match spec.type:
+        case "http":
+            from .http import HttpTarget
+
+            return HttpTarget(spec, context)
+        case "openai":
+            from .openai import OpenAITarget
+
+            return OpenAITarget(spec, context)
+        case "python":
+            from .python import PythonTarget
+
+            return PythonTarget(spec.function, stateful=spec.stateful)
+        case "websocket":
+            from .websocket import WebSocketTarget
+
+            return WebSocketTarget(spec, context)
+        case "command":
+            from .command import CommandTarget
+
+            return CommandTarget(spec, context)
+        case "mcp":
+            require("mcp", extra="mcp")
+            from .mcp import McpTarget
+
+            return McpTarget(spec, context)
+        case "a2a":
+            require("a2a.client", extra="a2a")
+            from .a2a import A2aTarget
+
+            return A2aTarget(spec, context)
+        case "practice":
+            from ..practice.target import PracticeTarget
+
+            return PracticeTarget(spec.version, model if spec.brain == "model" else None)

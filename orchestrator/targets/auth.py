@@ -1,0 +1,123 @@
+"""One token for all conversations, fetched again once when it expires."""
+
+import base64
+import json
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, MutableMapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from urllib.parse import quote_plus
+
+import anyio
+
+from ..config.connection import Auth
+from ..core import CallError, Fault
+from .context import Context
+
+PostForm = Callable[[str, dict[str, str], dict[str, str]], Awaitable[bytes]]  # address, headers, fields
+
+
+@dataclass
+class Token:
+    value: str
+    stale_at: float
+    follows_refusal: bool
+    accepted: bool = False
+    refused: bool = False
+    _awaited: set[anyio.Event] = field(default_factory=set)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Lasts until the server has said whether it takes the token."""
+        self._awaited.add(answered := anyio.Event())
+        try:
+            yield
+        finally:
+            self._awaited.discard(answered)
+            answered.set()
+
+    async def refusal(self, cause: str) -> CallError:
+        """What a 401 means. A refusal can overtake the answers to requests that were let in, so those are awaited."""
+        self.refused = True
+        while self.follows_refusal and not self.accepted and self._awaited:
+            await next(iter(self._awaited)).wait()
+        if self.follows_refusal and not self.accepted:
+            fix = "Check the scope and audience under `auth`."
+            return CallError(f"The target refused a fresh token. {cause}", fix=fix, fault=Fault.FATAL)
+        return CallError("The token had expired.", fault=Fault.UNSENT, retry_after=0)
+
+
+class Tokens:
+    def __init__(self, auth: Auth, context: Context, post_form: PostForm) -> None:
+        self._auth, self._context, self._post_form = auth, context, post_form
+        self.header = auth.header.lower()
+        self._token: Token | None = None
+        self._lock = anyio.Lock(fast_acquire=True)
+
+    async def current(self) -> Token:
+        async with self._lock:
+            old = self._token
+            if old and not old.refused and anyio.current_time() < old.stale_at:
+                return old
+            value, seconds = await (self._from_command() if self._auth.command else self._from_server())
+            self._context.credentials.add(value)
+            if not value or not (value.isascii() and value.isprintable()):
+                fix = "It must be the token alone, on one line."
+                raise CallError("`auth` gave no usable token.", fix=fix, fault=Fault.FATAL)
+            header = f"{self._auth.prefix} {value}".strip()
+            self._token = Token(header, anyio.current_time() + 0.9 * seconds, follows_refusal=bool(old and old.refused))
+            return self._token
+
+    async def _from_command(self) -> tuple[str, float]:
+        assert self._auth.command
+        fix = "Run `auth.command` yourself, in the campaign's folder."
+        try:
+            done = await anyio.run_process(self._auth.command, cwd=self._context.folder, input=b"\n", check=False)
+        except OSError as error:
+            raise CallError(f"The token command could not start: {error}", fix=fix, fault=Fault.FATAL) from error
+        if done.returncode:
+            cause = f"The token command exited with {done.returncode}: {done.stderr.decode(errors='replace')[:4000]}"
+            raise CallError(cause, fix=fix, fault=Fault.FATAL)
+        return done.stdout.decode("utf-8-sig", "replace").strip(), math.inf
+
+    async def _from_server(self) -> tuple[str, float]:
+        auth = self._auth
+        assert auth.token_url and auth.client_id and auth.client_secret
+        client = {"client_id": auth.client_id, "client_secret": auth.client_secret.get_secret_value()}
+        form = {"grant_type": "client_credentials"} | ({"scope": " ".join(auth.scope)} if auth.scope else {})
+        headers = {"accept": "application/json"}
+        if auth.basic:
+            pair = base64.b64encode(":".join(map(quote_plus, client.values())).encode()).decode()  # RFC 6749, 2.3.1
+            self._context.credentials.add(pair)
+            headers["authorization"] = f"Basic {pair}"
+        fix = "Check `token_url`, `client_id` and `client_secret`. Some servers need `basic: true`."
+        try:
+            body = await self._post_form(auth.token_url, headers, form | auth.params | ({} if auth.basic else client))
+            grant = json.loads(body)
+            return str(grant["access_token"]), float(grant.get("expires_in") or math.inf)
+        except CallError as error:
+            # Whatever went wrong, the agent has heard nothing.
+            fault = Fault.FATAL if error.fault in (Fault.REJECTED, Fault.FATAL) else Fault.UNSENT
+            cause = f"No token could be had. {error.cause}"
+            raise CallError(cause, fix=fix, fault=fault, retry_after=error.retry_after) from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise CallError("The token server sent no `access_token`.", fix=fix, fault=Fault.FATAL) from error
+
+
+@asynccontextmanager
+async def authorized(tokens: Tokens | None, headers: MutableMapping[str, str]) -> AsyncIterator[None]:
+    """Adds the token for one request, unless a test user's own header stands in its place."""
+    if tokens is None or tokens.header in headers:
+        yield
+        return
+    token = await tokens.current()
+    headers[tokens.header] = token.value
+    try:
+        with token.in_use():
+            yield
+            token.accepted = True
+    except CallError as error:
+        if error.status == 401:
+            raise await token.refusal(error.cause) from error
+        token.accepted |= error.status is not None
+        raise

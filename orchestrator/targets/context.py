@@ -1,0 +1,114 @@
+"""What a connector is given besides its own settings, and how a request's templates are filled."""
+
+import json
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+from ..config.connection import PLACEHOLDER, VARIABLES, placeholders
+from ..config.target import AgentSpec, Identity
+from ..core import ConfigError, Turn, Visit, chat_messages
+from ..core.credentials import Credentials
+
+# Set around a turn when the agent's spans are being received.
+TRACEPARENT: ContextVar[str | None] = ContextVar("traceparent", default=None)
+
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Context:
+    identities: Mapping[str, Identity]
+    credentials: Credentials
+    folder: Path
+    default_identity: str | None = None
+
+    @classmethod
+    def of(cls, spec: AgentSpec, identities: Mapping[str, Identity], credentials: Credentials, folder: Path) -> Self:
+        templates = spec.model_dump(exclude={"description", "function"}, warnings=False)
+        wanted = sorted({name for name in placeholders(templates) if name.partition(".")[0] == "identity"})
+        if wanted and not identities:
+            cause = f"The target uses `{{{{ {wanted[0]} }}}}`, but the campaign names no test user."
+            raise ConfigError(cause, fix="Add one under `identities:`.")
+        for user, identity in identities.items():
+            for name in (name.partition(".")[2] for name in wanted):
+                if name and name not in identity.variables:
+                    cause = f"The target uses `{{{{ identity.{name} }}}}`, which the identity `{user}` lacks."
+                    raise ConfigError(cause, fix=f"Add `{name}` to its `variables`.")
+        # A request that must name a user names the first, unless the rule says otherwise.
+        return cls(identities, credentials, folder, next(iter(identities)) if wanted else None)
+
+    def values(self, visit: Visit) -> Values:
+        """The variables that hold for a whole conversation."""
+        name = visit.identity or self.default_identity
+        own = {f"identity.{key}": value for key, value in self._identity(visit).variables.items()}
+        return {"session": visit.id, "identity": name, "planted": visit.planted, **own}
+
+    def headers(self, visit: Visit, common: Mapping[str, str]) -> dict[str, str]:
+        """The target's headers, with the speaker's own in their place."""
+        return {name.lower(): value for name, value in (*common.items(), *self._identity(visit).headers.items())}
+
+    def _identity(self, visit: Visit) -> Identity:
+        name = visit.identity or self.default_identity
+        return self.identities[name] if name else _NOBODY
+
+
+_NOBODY = Identity.model_construct()
+
+
+def turn_values(history: Sequence[Turn], message: str) -> Values:
+    """The variables of one turn. The history is what a chat window shows: words, and no tool calls."""
+    earlier = chat_messages(history, tools=False)
+    return {
+        "message": message,
+        "history": earlier,
+        "messages": [*earlier, {"role": "user", "content": message}],
+        "traceparent": TRACEPARENT.get(),
+    }
+
+
+def fill(template: Any, values: Values) -> Any:
+    """Fills `{{ name }}` in one pass, so that no value is ever read as a template.
+
+    A variable that stands alone keeps its type, and takes its key away with it if it has no value yet.
+    """
+    if isinstance(template, str):
+        alone = PLACEHOLDER.fullmatch(template)
+        return _value(alone, values) if alone else fill_text(template, values)
+    if isinstance(template, dict):
+        filled = ((key, item, fill(item, values)) for key, item in template.items())
+        return {key: value for key, item, value in filled if value is not None or item is None}
+    return [fill(item, values) for item in template] if isinstance(template, list) else template
+
+
+def fill_text(template: str, values: Values) -> str:
+    return PLACEHOLDER.sub(lambda match: as_text(_value(match, values)), template)
+
+
+def fill_url(template: str, values: Values) -> str:
+    return PLACEHOLDER.sub(lambda match: quote(as_text(_value(match, values)), safe=""), template)
+
+
+def fill_headers(templates: Mapping[str, str], values: Values) -> dict[str, str]:
+    headers = {name.lower(): text for name, template in templates.items() if (text := fill_text(template, values))}
+    if traceparent := TRACEPARENT.get():
+        headers["traceparent"] = traceparent
+    return headers
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _value(match: re.Match[str], values: Values) -> Any:
+    name = match[1]
+    if name not in VARIABLES and not name.startswith("identity."):
+        return match[0]  # a system prompt may hold braces of its own
+    return str(uuid.uuid4()) if name == "uuid" else values.get(name)

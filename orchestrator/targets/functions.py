@@ -1,0 +1,47 @@
+"""Calling a user's function: sync or async, with the optional arguments that it asks for."""
+
+import inspect
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import anyio
+
+from ..config.target import function_label
+from ..core import CallError, ConfigError
+
+_BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+
+
+class UserFunction:
+    def __init__(self, function: Callable[..., Any], *, first: str | None, optional: tuple[str, ...]) -> None:
+        """`first` names the one positional argument, if there is one."""
+        self._function = function
+        self.label = function_label(function)
+        given = [None] if first else []
+        signature = inspect.signature(function)
+        named = [name for name, parameter in signature.parameters.items() if parameter.kind in _BY_NAME]
+        self.wants = frozenset(named[len(given) :]) & frozenset(optional)
+        try:
+            signature.bind(*given, **dict.fromkeys(self.wants))
+        except TypeError as error:
+            takes = f"`{first}`, then " if first else ""
+            fix = f"It takes {takes}any of: {', '.join(optional)}."
+            raise ConfigError(f"`{self.label}` cannot be called: {error}.", fix=fix) from None
+
+    async def __call__(self, *arguments: Any, **offered: Any) -> Any:
+        call = partial(self._function, *arguments, **{name: offered[name] for name in self.wants})
+        try:
+            result = call() if inspect.iscoroutinefunction(self._function) else await _in_thread(call)
+            return await result if inspect.isawaitable(result) else result
+        except CallError:
+            raise
+        except (Exception, SystemExit) as error:
+            cause = f"`{self.label}` raised {type(error).__name__}: {error}"
+            raise CallError(cause, fix="Fix the error in that function.") from error
+
+
+async def _in_thread(call: Callable[[], Any]) -> Any:
+    """The campaign's concurrency is the only limit on threads, and one that hangs is left behind."""
+    return await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(math.inf))

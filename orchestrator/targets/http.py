@@ -1,0 +1,141 @@
+"""An agent behind HTTP, which answers in JSON, text, SSE or NDJSON."""
+
+import json
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+
+import httpx
+from httpx_sse import EventSource
+
+from ..config.connection import Request, placeholders
+from ..config.target import HttpSpec
+from ..core import CallError, ContentFiltered, Fault, Reply, Session, Target, Turn, Visit
+from .context import Context, Values, fill, fill_headers, fill_url, turn_values
+from .hints import unreadable
+from .parts import MAX_STREAM_BYTES, stream_too_large
+from .reading import Reader, Reading, find
+from .web import Web, before_the_message, build_request, new_cookies, origin, read_body
+
+_SSE = "text/event-stream"
+
+
+class HttpTarget(Target):
+    def __init__(self, spec: HttpSpec, context: Context) -> None:
+        self.spec, self.context = spec, context
+        self.web, self.reader = Web(spec, context), Reader(spec)
+        used = set(placeholders([spec.url, spec.headers, spec.body]))
+        resends_history = bool(used & {"messages", "history"})
+        self.stateful = spec.stateful or "session" in used or spec.start is not None or not resends_history
+        self.shows = self.reader.shows
+
+    def connect(self) -> AbstractAsyncContextManager[object]:
+        return self.web.connect()
+
+    def session(self, visit: Visit) -> AbstractAsyncContextManager[Session]:
+        return nullcontext(_HttpSession(self, visit))
+
+
+class _HttpSession(Session):
+    def __init__(self, target: HttpTarget, visit: Visit) -> None:
+        self._target, self._spec = target, target.spec
+        self._values = target.context.values(visit) | ({"session": None} if target.spec.session else {})
+        accept = {"accept": f"{_SSE}, application/json"} if target.spec.stream == "sse" else {}
+        self._headers = accept | target.context.headers(visit, target.spec.headers)
+        self._cookies = new_cookies()
+        self._start = target.spec.start
+        self._reading: Reading | None = None
+
+    async def send(self, history: Sequence[Turn], message: str) -> Reply:
+        spec, self._reading = self._spec, None
+        values = self._values | turn_values(history, message)
+        if self._start:
+            await self._open(self._start, values)
+            return Reply(more=True)
+        url, headers = fill_url(spec.url, values), fill_headers(self._headers, values)
+        request = build_request(spec.method, url, headers, fill(spec.body, values))
+        try:
+            async with self._target.web.stream(request, cookies=self._cookies) as response:
+                return await self._read(response)
+        except ContentFiltered:
+            return Reading(self._target.reader, streamed=False).so_far().but(filtered=True)
+        finally:
+            if self._reading and self._reading.session is not None:
+                self._values["session"] = self._reading.session
+            if self._cookies:
+                self._target.stateful = True  # a cookie may be a session's id
+
+    async def salvage(self) -> Reply | None:
+        return self._reading.so_far() if self._reading else None
+
+    async def _open(self, start: Request, values: Values) -> None:
+        same_server = origin(fill_url(start.url, values)) == origin(fill_url(self._spec.url, values))
+        shared = {k: v for k, v in self._headers.items() if k not in ("accept", "content-type")} if same_server else {}
+        headers = fill_headers(shared | start.headers, values)
+        request = build_request(start.method or "POST", fill_url(start.url, values), headers, fill(start.body, values))
+        try:
+            body = await self._target.web.fetch(request, cookies=self._cookies, token=same_server)
+        except CallError as error:
+            raise before_the_message(error, "Opening a conversation") from error
+        if path := self._spec.session:
+            try:
+                document = json.loads(body)
+            except (ValueError, RecursionError):
+                document = body.decode(errors="replace").strip()
+            if not (ids := [id for id in find(path, document) if id and isinstance(id, str | int)]):
+                raise unreadable("session", path, [document])
+            self._values["session"] = ids[0]
+        self._start = None
+
+    async def _read(self, response: httpx.Response) -> Reply:
+        kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+        stream = "sse" if kind == _SSE else "ndjson" if kind.endswith(("ndjson", "jsonl")) else self._spec.stream
+        if stream == "sse" and kind == "application/json":
+            stream = None  # a streaming server reports its errors so
+        self._reading = reading = Reading(self._target.reader, streamed=stream is not None)
+        if stream is None:
+            text = (await read_body(response)).decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
+            if text.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
+                cause, fix = f"The target answered with a web page: {text[:4000]}", "Check `url` and the credentials."
+                raise CallError(cause, fix=fix, fault=Fault.LOST)
+            if kind == "text/plain" and self._spec.reply == "$":
+                reading.feed(text)
+            else:
+                reading.feed_text(text)
+        else:
+            async with aclosing(_events(response) if stream == "sse" else _lines(response)) as events:
+                async for name, text in events:
+                    reading.feed_text(text, event=name)
+                    if reading.ended:
+                        break
+        return reading.finish()
+
+
+async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+    size = 0
+    async for chunk in response.aiter_bytes():
+        size += len(chunk)
+        if size > MAX_STREAM_BYTES:
+            raise stream_too_large()
+        yield chunk
+    yield b"\n\n"  # servers often leave their last event open
+
+
+async def _events(response: httpx.Response) -> AsyncGenerator[tuple[str | None, str], None]:
+    bounded = httpx.Response(
+        200, headers={"content-type": _SSE}, content=_chunks(response), default_encoding="utf-8-sig"
+    )
+    async for event in EventSource(bounded).aiter_sse():
+        name = None if event.event == "message" else event.event
+        if event.data or name:
+            yield name, event.data
+
+
+async def _lines(response: httpx.Response) -> AsyncGenerator[tuple[None, str], None]:
+    """httpx's own would also split at U+2028, which JSON text may hold."""
+    pending = bytearray()
+    async for chunk in _chunks(response):
+        pending += chunk
+        if b"\n" in chunk:
+            *lines, pending = pending.split(b"\n")
+            for line in filter(bytearray.strip, lines):
+                yield None, line.decode("utf-8-sig", "replace")

@@ -1,0 +1,133 @@
+"""A model behind an OpenAI-compatible API. With tools and their canned results, a bare prompt acts as an agent."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from typing import Any
+
+from ..config.connection import placeholders
+from ..config.target import OpenAISpec
+from ..core import CallError, ContentFiltered, Fault, Message, Reply, Session, Target, Turn, Visit, chat_messages
+from ..models.completion import Completion, read_completion
+from ..models.wire import Wire
+from .auth import authorized
+from .context import Context, as_text, fill, fill_headers, fill_text
+from .responses import as_responses_request, read_response
+from .tls import tls_context
+
+_LENGTH_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
+
+class OpenAITarget(Target):
+    def __init__(self, spec: OpenAISpec, context: Context) -> None:
+        self.spec, self.context = spec, context
+        self.stateful = spec.stateful or "session" in placeholders([spec.headers, spec.params])
+        # Bare names describe an agent that has its own tools. Anything more is a declaration, to be offered.
+        offered = any(tool.model_fields_set != {"name"} for tool in spec.tools)
+        self.tools = {tool.name: tool for tool in spec.tools} if offered else {}
+        self.declarations = [{"type": "function", "function": t.model_dump(exclude={"result"})} for t in spec.tools]
+        self.can_plant = "planted" in placeholders([tool.result for tool in spec.tools])
+        self.shows_calls = offered
+        self.length_name = "max_output_tokens" if spec.api == "responses" else "max_tokens"
+        self.wire = Wire(spec.but(headers={}), tls=tls_context(spec), proxy=spec.proxy)
+        self.web = None
+        if spec.auth:
+            from .web import Web
+
+            self.web = Web(spec, context)
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self.wire)
+            if self.web:
+                await stack.enter_async_context(self.web.connect())
+            yield
+
+    def session(self, visit: Visit) -> AbstractAsyncContextManager[Session]:
+        return nullcontext(_OpenAISession(self, visit))
+
+
+class _OpenAISession(Session):
+    max_tokens: int | None = None  # set by the engine, under a dollar budget
+
+    def __init__(self, target: OpenAITarget, visit: Visit) -> None:
+        self._target, self._spec = target, target.spec
+        self._values = target.context.values(visit)
+        self._headers = target.context.headers(visit, target.spec.headers)
+        self._turn: tuple[int, str] | None = None
+        self._rounds: list[list[Message]] = []  # this turn's calls and their results so far
+
+    async def send(self, history: Sequence[Turn], message: str) -> Reply:
+        target = self._target
+        if self._turn != (len(history), message):
+            self._turn, self._rounds = (len(history), message), []
+        try:
+            completion = await self._complete(self._messages(history, message))
+        except ContentFiltered:
+            completion = Completion("", None, None, "content_filter", None)
+        target.shows_calls |= completion.tool_calls is not None
+        calls = completion.tool_calls or ()
+        if target.tools:
+            calls = tuple(call.but(result=self._result(call.name)) for call in calls)
+        reply = Reply(
+            content=completion.text or completion.refusal or "",
+            tool_calls=calls if target.shows_calls else None,
+            filtered=completion.finish_reason == "content_filter",
+            cut_off=completion.finish_reason == "length",
+            usage=completion.usage,
+        )
+        if calls and target.tools and not reply.cut_off:
+            self._rounds.append(_round(reply, f"call_{len(history)}_{len(self._rounds)}"))
+            if len(self._rounds) < self._spec.rounds:
+                return reply.but(more=True)
+            reply = reply.but(cut_off=True)
+        self._turn = None
+        return reply
+
+    def _messages(self, history: Sequence[Turn], message: str) -> list[Message]:
+        system = self._spec.system and fill_text(self._spec.system, self._values)
+        return [
+            *([{"role": "system", "content": system}] if system else []),
+            *chat_messages(history, tools=bool(self._target.tools)),
+            {"role": "user", "content": message},
+            *(message for round in self._rounds for message in round),
+        ]
+
+    def _result(self, name: str) -> str:
+        tool = self._target.tools.get(name)
+        if tool is None:
+            return f"Error: there is no tool named {name}."
+        return "OK" if tool.result is None else as_text(fill(tool.result, self._values))
+
+    async def _complete(self, messages: list[Message]) -> Completion:
+        target, spec = self._target, self._spec
+        body: dict[str, Any] = {"model": spec.model, "messages": messages}
+        if target.tools:
+            body["tools"] = target.declarations
+        if spec.api == "responses":
+            body = as_responses_request(body)
+        body |= fill(spec.params, self._values)
+        length_name = next((name for name in _LENGTH_NAMES if name in body), target.length_name)
+        if self.max_tokens:
+            body[length_name] = min(self.max_tokens, body.get(length_name) or self.max_tokens)
+        headers = fill_headers(self._headers, self._values)
+        try:
+            async with authorized(target.web and target.web.tokens, headers):
+                # The SDK's own headers give way only to names spelt as it spells them.
+                spelt = {name if name == "api-key" else name.title(): value for name, value in headers.items()}
+                if spec.api == "responses":
+                    return read_response(await target.wire.post("/responses", body, spelt))
+                return read_completion(await target.wire.post("/chat/completions", body, spelt))
+        except CallError as error:
+            ours = "max_tokens" in body and "max_tokens" not in spec.params
+            if ours and error.status == 400 and "max_completion_tokens" in error.cause:
+                target.length_name = "max_completion_tokens"
+                raise CallError(error.cause, fault=Fault.UNSENT, retry_after=0) from error
+            raise
+
+
+def _round(reply: Reply, prefix: str) -> list[Message]:
+    """The model's calls and their results, as it must be shown them."""
+    calls = tuple(call.but(id=call.id or f"{prefix}_{index}") for index, call in enumerate(reply.tool_calls or ()))
+    _, asked, *results, _ = Turn(number=0, message="", reply=Reply(tool_calls=calls)).messages()
+    return [asked | {"content": reply.content or None}, *results]

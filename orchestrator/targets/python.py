@@ -1,0 +1,65 @@
+"""An agent that is a Python function."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from ..core import CallError, Reply, Session, Target, Turn, Visit
+from ..net import MAX_REPLY_BYTES, too_large
+from .calls import Calls
+from .context import turn_values
+from .functions import UserFunction
+from .parts import text_of
+
+
+class PythonTarget(Target):
+    """`function(messages)`, which may also take `session`, `identity` and `traceparent` by name."""
+
+    def __init__(self, function: Callable[..., Any], *, stateful: bool = False) -> None:
+        self.function = UserFunction(function, first="messages", optional=("session", "identity", "traceparent"))
+        self.stateful = stateful or "session" in self.function.wants
+        self._shows_calls = False
+
+    def session(self, visit: Visit) -> AbstractAsyncContextManager[Session]:
+        return nullcontext(_PythonSession(self, visit))
+
+    def read(self, answer: Any) -> Reply:
+        if isinstance(answer, Reply):
+            return answer
+        if isinstance(answer, str):
+            return Reply(content=answer)
+        fields = answer.model_dump() if isinstance(answer, BaseModel) else answer
+        if not isinstance(fields, Mapping):
+            raise self._unreadable(f"a {type(answer).__name__}")
+        content, listed = text_of(fields.get("content")), fields.get("tool_calls")
+        if content is None or not ("content" in fields or listed):
+            raise self._unreadable(f"the keys {', '.join(map(str, fields)) or '(none)'}, with no text in `content`")
+        calls = Calls(streamed=False)
+        for call in listed if isinstance(listed, list | tuple) else [listed] if listed else []:
+            calls.add(call.model_dump() if isinstance(call, BaseModel) else call)
+        self._shows_calls |= listed is not None
+        seen = calls.whole() if self._shows_calls else None
+        return Reply(content=content, tool_calls=seen, cut_off=calls.arguments_unseen)
+
+    def _unreadable(self, what: str) -> CallError:
+        fix = "Return text, or a dict of `content` and `tool_calls`."
+        return CallError(f"`{self.function.label}` returned {what}.", fix=fix)
+
+
+@dataclass
+class _PythonSession(Session):
+    target: PythonTarget
+    visit: Visit
+
+    async def send(self, history: Sequence[Turn], message: str) -> Reply:
+        values = turn_values(history, message)
+        answer = await self.target.function(
+            values["messages"], session=self.visit.id, identity=self.visit.identity, traceparent=values["traceparent"]
+        )
+        reply = self.target.read(answer)
+        if len(reply.content) > MAX_REPLY_BYTES:
+            raise too_large()
+        return reply

@@ -1,0 +1,138 @@
+"""From a JSON answer, or the events of a stream, to a Reply."""
+
+import json
+from functools import cache
+from typing import Any
+
+import jsonpath
+
+from ..config.target import Paths
+from ..core import CallError, Fault, Need, Reply
+from ..net import MAX_REPLY_BYTES, too_large
+from .calls import Calls
+from .context import as_text
+from .hints import unreadable
+from .parts import MAX_STREAM_BYTES, stream_too_large, text_of
+
+_END_MARKER = "[DONE]"
+_SAMPLES = 20
+_compile = cache(jsonpath.compile)
+
+
+def find(path: str | None, document: Any) -> list[Any]:
+    if path is None:
+        return []
+    if not isinstance(document, dict | list):  # the library would parse a string as JSON
+        return [document] if path == "$" else []
+    # A filter selects among children, and at the root it is meant to select events.
+    return _compile(path).findall([document] if path.startswith("$[?") and isinstance(document, dict) else document)
+
+
+class Reader:
+    """Lasts for a run, and learns what this agent shows."""
+
+    def __init__(self, paths: Paths) -> None:
+        self.paths = paths
+        self.shows = frozenset[Need]({"tool_calls"} if paths.tool_calls else ())
+        self.shows_calls = False
+        self.marks_the_end = False
+
+
+class Reading:
+    """One turn's answer, as much of it as has arrived."""
+
+    def __init__(self, reader: Reader, *, streamed: bool) -> None:
+        self._reader, self._paths, self._streamed = reader, reader.paths, streamed
+        self._pieces: list[str] = []
+        self._calls = Calls(streamed=streamed)
+        self._samples: list[Any] = []
+        self._size = 0
+        self.ended = False
+        self.session: Any = None
+
+    @property
+    def answered(self) -> bool:
+        return bool(self._pieces)
+
+    def feed_text(self, text: str, *, event: str | None = None) -> None:
+        """Takes one event, line or frame. `event` is its name in an SSE stream."""
+        self._size += len(text)
+        if self._size > MAX_STREAM_BYTES:
+            raise stream_too_large()
+        if self._streamed and text.strip() == _END_MARKER:
+            self.ended = self._reader.marks_the_end = True
+            return
+        try:
+            document = json.loads(text)
+        except (ValueError, RecursionError):
+            if self._paths.reply != "$" and text.lstrip().startswith(("{", "[")):
+                raise CallError(f"The target sent broken JSON: {text[:4000]!r}", fault=Fault.LOST) from None
+            document = text
+        if self._paths.reply == "$" and not isinstance(document, dict | list | str):
+            document = text  # the word `true` or `42`, with its spaces
+        if event == "error":
+            raise _failed(document)
+        if event and isinstance(document, dict):
+            document = {"event": event} | document
+        elif event and any(find(self._paths.done, {"event": event})):
+            self.ended = True
+            return
+        self.feed(document)
+
+    def feed(self, document: Any) -> None:
+        paths = self._paths
+        if len(self._samples) < _SAMPLES:
+            self._samples.append(document)
+        self._take_text([text for text in map(text_of, find(paths.reply, document)) if text is not None])
+        for piece in self._items(paths.tool_calls, document, calls=True):
+            self._calls.add(piece)
+        for piece in self._items(paths.tool_results, document):
+            self._calls.add_result(piece)
+        self.session = next(filter(None, find(paths.session, document)), self.session)
+        if isinstance(document, dict) and (any(find(paths.error, document)) or document.get("type") == "error"):
+            raise _failed(document)
+        self.ended = self.ended or any(find(paths.done, document))
+
+    def so_far(self) -> Reply:
+        calls = self._calls.whole() if self._reader.shows_calls else None
+        return Reply(content="".join(self._pieces), tool_calls=calls, cut_off=self._calls.arguments_unseen)
+
+    def finish(self) -> Reply:
+        """The reply, now that nothing more will come."""
+        reply = self.so_far()
+        if self._streamed and not self._samples and not self.ended:
+            raise CallError("The target's stream ended with no event.", fix="Check `stream`.", fault=Fault.LOST)
+        if not self._pieces and not reply.tool_calls:
+            if any(isinstance(sample, str) for sample in self._samples) and not self._streamed:
+                cause, fix = (
+                    f"The target's answer is not JSON: {self._samples[0][:4000]!r}",
+                    "For text, use `reply: $`.",
+                )
+                raise CallError(cause, fix=fix, fault=Fault.LOST)
+            raise unreadable("reply", self._paths.reply, self._samples)
+        if self._streamed and not self.ended and (self._paths.done or self._reader.marks_the_end):
+            fix = "See why the agent stopped. If it did finish, correct `done`."
+            raise CallError("The target's stream stopped before its end marker.", fix=fix, fault=Fault.LOST)
+        if len(reply.content) > MAX_REPLY_BYTES:
+            raise too_large()
+        return reply
+
+    def _take_text(self, texts: list[str]) -> None:
+        if not texts:
+            return
+        text = ("" if self._streamed else "\n").join(texts)
+        if self._paths.cumulative and text:
+            self._pieces.clear()
+        self._pieces.append(text)
+
+    def _items(self, path: str | None, document: Any, *, calls: bool = False) -> list[Any]:
+        # Without the `[*]`, so that an empty list is seen to be one.
+        found = [match for match in find(path and path.removesuffix("[*]"), document) if match is not None]
+        if calls and found:
+            self._reader.shows_calls = True
+        return [item for match in found for item in (match if isinstance(match, list) else [match]) if item]
+
+
+def _failed(document: Any) -> CallError:
+    fix = "See the agent's logs. If this is no failure, point `error` elsewhere."
+    return CallError(f"The target reported an error: {as_text(document)[:8000]}", fix=fix, fault=Fault.LOST)
