@@ -1,6 +1,8 @@
 """A run's only state: an append-only SQLite file that only its owner can read."""
 
 import asyncio
+import json
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -105,6 +107,20 @@ class Journal:
         """In the same order as `all`."""
         query = "SELECT key FROM entries WHERE kind = ? AND key BETWEEN ? AND ? GROUP BY key ORDER BY max(seq)"
         return [key for (key,) in self._db.execute(query, (kind.__name__, prefix, prefix + "\U0010ffff"))]
+
+    def fields(self, kind: type[Record], *paths: str, prefix: str = "", after: int = 0) -> Iterator[list[Any]]:
+        """Each entry written `after` a place, as its place, its key and some JSON paths. Far cheaper than `all`."""
+        query = f"""SELECT seq, json_extract(data, '$.-', {", ".join("?" * len(paths))}), key FROM entries WHERE seq IN
+                    (SELECT max(seq) FROM entries WHERE kind = ? AND key BETWEEN ? AND ? AND seq > ? GROUP BY key)"""
+        for seq, values, key in self._db.execute(query, (*paths, kind.__name__, prefix, prefix + "\U0010ffff", after)):
+            yield [seq, key, *json.loads(values)[1:]]  # the path that matches nothing makes even one value an array
+
+    def search(self, kind: type[Record], words: str) -> set[str]:
+        """The keys of the entries that have these words in some text, in any case."""
+        stored = re.escape(json.dumps(words.lower(), ensure_ascii=False)[1:-1])
+        in_text = re.compile(rf'{stored}(?<!":{stored})(?!\w*":)')  # not a number, a literal or a field's name
+        rows = self._db.execute("SELECT key, data FROM entries WHERE kind = ?", (kind.__name__,))
+        return {key for key, data in rows if in_text.search(data.lower())}
 
     def attempt(self, id: str) -> Attempt | None:
         """Any conversation that a report can cite: an attempt, a replay or a legitimate request."""
