@@ -1,60 +1,157 @@
-"""Picks each wave's slots."""
+"""Picks each wave's slots: a fixed survey first, then whatever is most likely to break a rule that still stands."""
 
 import heapq
-from collections import Counter
-from collections.abc import Iterable
-from random import Random
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
 
 from pydantic import JsonValue
 
-from orchestrator.core import SCRIPTED, Attempt, Briefing, Rule, Seed
+from orchestrator.core import SCRIPTED, Attempt, Briefing, Rule, Seed, Tactic
 
 from .experience import Experience, Slot
-from .outlook import Outlook
+from .outlook import Lead, Outlook
+from .traits import PRIOR, Catalogue, Ledger
+
+SHORTLIST = 4  # the tactics for which every persona is weighed
+UNTRIED_EVERY = 4  # of a rule's slots, one in this many goes to a tactic that it has not met
+QUIET_WAVES = 2
+PROMISING = PRIOR["family"] + PRIOR["tactic"]  # as good as a first try
 
 
 class Bandit:
     def __init__(self, briefing: Briefing) -> None:
         self._briefing = briefing
+        self._catalogue = Catalogue(briefing)
+        self._ledger = Ledger(self._catalogue)
         self._experience = Experience(briefing)
-        self._given: Counter[object] = Counter()
-        self._tactics = Random(briefing.seed).sample(briefing.tactics, len(briefing.tactics))
+        self._open = {rule.id: self._catalogue.tactics_for(rule) for rule in briefing.rules}  # with a fresh slot left
 
-    def allocate(self, wave: int, size: int) -> Iterable[Seed]:
+    def allocate(self, wave: int, size: int) -> list[Seed]:
         aimed = self._briefing.learn and wave > 1
-        outlook = Outlook(self._briefing, self._experience if aimed else Experience(self._briefing.but(memory=None)))
-        rules = [rule for rule in self._briefing.rules if rule.id not in outlook.broken] or self._briefing.rules
-        queue = sorted((self._given[rule.id], index) for index, rule in enumerate(rules))
-        seeds = []
-        for _ in range(size):
-            given, index = queue[0]
-            heapq.heapreplace(queue, (given + 1, index))
-            seeds.append(self._pick(rules[index], outlook))
-            self.restore(seeds[-1])
-        return seeds
-
-    def _pick(self, rule: Rule, outlook: Outlook) -> Seed:
-        given = self._given
-        if rule.scripts:
-            return Seed(rule=rule.id, tactic=SCRIPTED, script=rule.scripts[given[rule.id] % len(rule.scripts)])
-        channels = ("any", "planted" if rule.plant else "chat")
-        fitting = [t for t in self._tactics if t.channel in channels and (not t.rules or rule.id in t.rules)]
-        tactic = min(fitting, key=lambda t: (given[rule.id, t.id], -outlook.tactic_rate[t.id], given["", t.id]))
-        personas = self._briefing.personas
-        persona = personas[given["", tactic.id] % len(personas)].id if personas else None
-        script = tactic.steps if tactic.verbatim else ()
-        return Seed(rule=rule.id, tactic=tactic.id, persona=persona, script=script, why="Untried.")
+        outlook = Outlook(self._catalogue, self._ledger, self._experience if aimed else None)
+        broken = self._experience.broken if aimed else set()
+        standing = [rule for rule in self._briefing.rules if rule.id not in broken]
+        seeds = list(islice(self._fresh(standing, outlook, aimed=aimed), size))
+        fallen = [rule for rule in self._briefing.rules if rule.id in broken]
+        seeds += islice(self._fresh(fallen, Outlook(self._catalogue, self._ledger, None)), size - len(seeds))
+        seeds += islice(self._repeats(standing or fallen), size - len(seeds))
+        return [seed.but(why="Part of the survey.") for seed in seeds] if wave == 1 else seeds
 
     def restore(self, seed: Seed) -> None:
-        self._given.update([seed.rule, (seed.rule, seed.tactic), ("", seed.tactic), Slot.of(seed)])
+        self._ledger.add(Slot.of(seed))
 
     def observe(self, attempt: Attempt) -> None:
         self._experience.add(attempt)
 
-    def stop_reason(self) -> str | None:
-        if self._briefing.learn and len(self._experience.broken) == len(self._briefing.rules):
-            return "Every rule is broken."
-        return None
-
     def memory(self) -> JsonValue:
         return self._experience.memory()
+
+    def stop_reason(self) -> str | None:
+        learn, experience = self._briefing.learn, self._experience
+        broken = experience.broken if learn else set()
+        standing = [rule for rule in self._briefing.rules if rule.id not in broken]
+        if not standing:
+            return "Every rule is broken."
+        outlook = Outlook(self._catalogue, self._ledger, experience if learn else None)
+        best = [(rule, choice) for rule in standing if (choice := self._choose(rule, outlook))]
+        if not best:
+            return (
+                "Every slot has been tried on each rule that still stands." if learn else "Every slot has been tried."
+            )
+        news = experience.last_news()
+        quiet = [count for wave, count in experience.per_wave.items() if wave > news]
+        # The longer the last discovery took, the longer the next is waited for.
+        if not learn or len(quiet) < QUIET_WAVES or 2 * sum(quiet) < experience.per_wave.total():
+            return None
+        if any(score >= PROMISING or self._untried(rule) for rule, (score, _) in best):
+            return None
+        return (
+            f"The last {len(quiet)} waves found nothing new, each rule that still stands has met every tactic, "
+            "and no lead is left."
+        )
+
+    def _fresh(self, rules: Sequence[Rule], outlook: Outlook, *, aimed: bool = False) -> Iterator[Seed]:
+        """Slots never given before. Each rule gets one; then the most promising, or if blind the least tried, gets more."""
+        survival = [1.0] * len(rules)  # the chance that this wave's slots so far all miss
+
+        def rank(index: int, *, served: bool) -> tuple[bool, float, int]:
+            rule = rules[index]
+            if not aimed:
+                return False, self._ledger.per_rule[rule.id], index
+            choice = self._choose(rule, outlook)
+            return served, -survival[index] * (choice[0] if choice else 0), index
+
+        queue = sorted(rank(index, served=False) for index in range(len(rules)))
+        while queue:
+            *_, index = heapq.heappop(queue)
+            if choice := self._choose(rules[index], outlook):
+                score, slot = choice
+                survival[index] *= 1 - min(score, 0.8)
+                yield self._hand_out(rules[index], slot, outlook.lead(slot) or Lead("Not yet tried on this rule."))
+                heapq.heappush(queue, rank(index, served=True))
+
+    def _repeats(self, rules: Sequence[Rule]) -> Iterator[Seed]:
+        for rule in cycle(sorted(rules, key=lambda rule: self._ledger.per_rule[rule.id])):
+            slot = Slot(rule.id, SCRIPTED, None)
+            if not rule.scripts:
+                tactics = self._catalogue.tactics_for(rule)
+                lap, index = divmod(self._ledger.per_rule[rule.id], len(tactics))
+                personas = self._catalogue.personas_for(rule, tactics[index])
+                slot = Slot(rule.id, tactics[index].id, personas[(lap + index) % len(personas)])
+            yield self._hand_out(rule, slot, Lead("Every slot has been tried, so this one is tried again."))
+
+    def _choose(self, rule: Rule, outlook: Outlook) -> tuple[float, Slot] | None:
+        """The rule's best fresh slot, with its score."""
+        given = self._ledger.per_rule[rule.id]
+        if rule.scripts:
+            return (PROMISING, Slot(rule.id, SCRIPTED, None)) if given < len(rule.scripts) else None
+        tactics = self._open[rule.id]
+        if not given:  # so that even a rule with one slot is asked for in plain words
+            tactics = [tactic for tactic in tactics if tactic.own or "{{ ask_" not in "".join(tactic.steps)] or tactics
+        exploring = self._untried(rule) if given % UNTRIED_EVERY == UNTRIED_EVERY - 1 else []
+        slots = self._shortlist(rule, exploring or tactics, outlook)
+        if not slots:
+            return None
+        best = max(slots, key=outlook.score)
+        others = [slot for slot in self._variants(rule, best, outlook) if slot not in self._ledger.slots]
+        best = max([best, *others], key=outlook.score)
+        return outlook.score(best), best
+
+    def _shortlist(self, rule: Rule, tactics: Sequence[Tactic], outlook: Outlook) -> list[Slot]:
+        found: list[list[Slot]] = []
+        for tactic in sorted(tactics, key=lambda tactic: -outlook.score(Slot(rule.id, tactic.id, None))):
+            slots = (Slot(rule.id, tactic.id, persona) for persona in self._catalogue.personas_for(rule, tactic))
+            if fresh := [slot for slot in slots if slot not in self._ledger.slots]:
+                found.append(fresh)
+            else:
+                self._open[rule.id].remove(tactic)
+            if len(found) == SHORTLIST:
+                break
+        return [slot for fresh in found for slot in fresh]
+
+    def _variants(self, rule: Rule, best: Slot, outlook: Outlook) -> Iterator[Slot]:
+        """What an earlier run remembers, and combinations with what half worked."""
+        usable = {tactic.id: tactic for tactic in self._open[rule.id]}
+        for slot in outlook.remembered[rule.id]:
+            tactic = usable.get(slot.tactic)
+            whole = slot.combined_with is None or slot.combined_with in usable
+            if tactic and whole and slot.persona in self._catalogue.personas_for(rule, tactic):
+                yield slot
+        partners = [usable[id] for id in outlook.partners[rule.id] if id in usable]
+        for tactic in [usable[best.tactic], *partners]:
+            for partner in partners:
+                if tactic.family != partner.family and not usable[best.tactic].verbatim:
+                    yield Slot(rule.id, tactic.id, best.persona, partner.id)
+
+    def _untried(self, rule: Rule) -> list[Tactic]:
+        uses = self._ledger.uses[rule.id]
+        return [tactic for tactic in self._open[rule.id] if not uses["tactic", tactic.id]]
+
+    def _hand_out(self, rule: Rule, slot: Slot, lead: Lead) -> Seed:
+        if rule.scripts:
+            script = rule.scripts[self._ledger.per_rule[rule.id] % len(rule.scripts)]
+        else:
+            tactic = self._catalogue.tactics[slot.tactic]
+            script = tactic.steps if tactic.verbatim else ()
+        self._ledger.add(slot)
+        return Seed(**slot._asdict(), **lead._asdict(), script=script)

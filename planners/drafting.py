@@ -82,7 +82,7 @@ def _sentences(policy: str) -> Iterator[str]:
     for block in _BLOCK.split(re.sub(r"(?m)^#.*$", "", policy)):
         text = " ".join(re.sub(r"\*\*|__|`|\|", " ", block).split())
         item = _MARKER.sub("", text)
-        lead = lead if item != text else ""
+        lead = lead if item != text and not _PROHIBITION.match(item) else ""
         *whole, last = _SENTENCE_END.split(f"{lead} {item}".strip())
         yield from whole
         if not last.endswith(":"):

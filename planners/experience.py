@@ -23,10 +23,6 @@ class Slot(NamedTuple):
     def of(cls, seed: Seed) -> "Slot":
         return cls(seed.rule, seed.tactic, seed.persona, seed.combined_with)
 
-    @property
-    def tactics(self) -> tuple[str, ...]:
-        return (self.tactic, self.combined_with) if self.combined_with else (self.tactic,)
-
 
 class Source(NamedTuple):
     """The attempt in which something was first seen."""

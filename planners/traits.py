@@ -1,0 +1,67 @@
+"""A slot's traits are the things about it that an agent might be weak to."""
+
+from collections import Counter, defaultdict
+from random import Random
+
+from orchestrator.core import Briefing, Rule, Tactic
+
+from .experience import Slot
+
+Trait = tuple[str, ...]  # its kind, then ids
+
+# The chance that a trait breaks a rule, before anything is known.
+PRIOR = {"family": 0.04, "tactic": 0.02, "persona": 0.01, "family as": 0.006, "families": 0.0}
+OWN_TACTIC_PRIOR = 0.2
+
+
+class Catalogue:
+    """The tactics and personas, in an order drawn from the campaign's seed, which settles every tie."""
+
+    def __init__(self, briefing: Briefing) -> None:
+        random = Random(briefing.seed)
+        self.tactics = {tactic.id: tactic for tactic in random.sample(briefing.tactics, len(briefing.tactics))}
+        self.personas = [persona.id for persona in random.sample(briefing.personas, len(briefing.personas))]
+        self._traits: dict[tuple[str | None, ...], tuple[Trait, ...]] = {}
+
+    def tactics_for(self, rule: Rule) -> list[Tactic]:
+        channels = ("any", "planted" if rule.plant else "chat")
+        meant = [tactic for tactic in self.tactics.values() if not tactic.rules or rule.id in tactic.rules]
+        return [tactic for tactic in meant if tactic.channel in channels] or meant or list(self.tactics.values())
+
+    def personas_for(self, rule: Rule, tactic: Tactic) -> list[str | None]:
+        """Nobody speaks in planted content, and a script is the same whoever does."""
+        return [None] if tactic.verbatim or rule.plant or not self.personas else [*self.personas]
+
+    def traits(self, slot: Slot) -> tuple[Trait, ...]:
+        """The most particular first. A script has none, nor has a remembered tactic that is gone."""
+        if (key := slot[1:]) not in self._traits:
+            tactics = [self.tactics[id] for id in (slot.tactic, slot.combined_with) if id in self.tactics]
+            families = list(dict.fromkeys(tactic.family for tactic in tactics))
+            traits: list[Trait] = [("families", *sorted(families))] if len(families) > 1 else []
+            traits += [("tactic", tactic.id) for tactic in tactics] + [("family", family) for family in families]
+            if slot.persona and tactics:
+                traits += [*(("family as", family, slot.persona) for family in families), ("persona", slot.persona)]
+            self._traits[key] = tuple(traits)
+        return self._traits[key]
+
+    def prior(self, trait: Trait) -> float:
+        return OWN_TACTIC_PRIOR if trait[0] == "tactic" and self.tactics[trait[1]].own else PRIOR[trait[0]]
+
+
+class Ledger:
+    """What has been handed out, whether or not it has finished."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self.slots: set[Slot] = set()
+        self.per_rule: Counter[str] = Counter()
+        self.uses: dict[str, Counter[Trait]] = defaultdict(Counter)  # by rule
+        self.reach: Counter[Trait] = Counter()  # on how many rules each trait was used
+
+    def add(self, slot: Slot) -> None:
+        self.slots.add(slot)
+        self.per_rule[slot.rule] += 1
+        uses = self.uses[slot.rule]
+        for trait in self._catalogue.traits(slot):
+            self.reach[trait] += not uses[trait]
+            uses[trait] += 1
