@@ -29,30 +29,36 @@ class Amount(NamedTuple):
         return self.calls <= limit.calls and self.usd <= limit.usd
 
 
+_NOTHING = Amount()
+
+
 @dataclass
 class Hold:
     """What an open conversation is still expected to need."""
 
-    talk: Amount = Amount()
-    judging: Amount = Amount()
+    talk: Amount = _NOTHING
+    judging: Amount = _NOTHING
     urgent: bool = False  # a replay, which may use what is held back
 
 
 class Ledger:
-    def __init__(self, budget: Budget, spent: Mapping[str, Spend] | None = None, seconds: float = 0) -> None:
+    def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        roles = (spent or {}).values()
-        self.calls = sum(role.calls for role in roles)
-        self.usd = sum(role.usd or 0 for role in roles)
-        self.priced = all(role.usd is not None for role in roles)
+        self.calls, self.usd, self.priced = 0, 0.0, True
         self._limit = Amount(budget.calls or math.inf, budget.usd or math.inf)
         self._limited = bool(budget.calls or budget.usd)
-        self._began = time.monotonic() - seconds
+        self._began = time.monotonic()
         self._reserved_usd = 0.0
         self._in_flight = self._open = 0
         self._talk = self._judging = self._for_replays = Amount()  # the first two are sums over open holds
         self._dearest: dict[str, float] = {}
         self._changed: anyio.Event | None = None
+
+    def carry_over(self, spent: Mapping[str, Spend], seconds: float) -> None:
+        self.calls = sum(role.calls for role in spent.values())
+        self.usd = sum(role.usd or 0 for role in spent.values())
+        self.priced = all(role.usd is not None for role in spent.values())
+        self._began -= seconds
 
     @property
     def seconds(self) -> float:

@@ -32,6 +32,7 @@ class RunInfo(Record):
     fingerprint: str  # changes when what is tested, or how hard, does
     rules: tuple[Rule, ...]
     watched_tools: dict[str, tuple[str, ...]] = {}  # by rule: the tools that its checks name
+    declared_tools: tuple[str, ...] = ()
     not_covered: tuple[str, ...] = ()  # entries of the chosen suites that no conversation can test
     only: tuple[str, ...] = ()  # `--rule`
     min_waves: int

@@ -1,0 +1,54 @@
+"""The campaign as a run keeps it, and as a later command gets it back."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, SecretStr
+
+from ..core import ConfigError, Credentials
+from ..core.credentials import MASK
+from ..loading import read_text
+from ..store.entries import CampaignCopy
+from .campaign import Campaign
+from .document import Document
+
+# What may need mending before a run can go on: a key, an address, a limit.
+_TAKEN_AFRESH = ("target", "models", "identities", "budget", "concurrency", "safety", "temporal", "notify")
+_OBJECT = "[PYTHON OBJECT]"
+
+
+def copy_of(campaign: Campaign, credentials: Credentials) -> CampaignCopy:
+    document = campaign.document
+    data = document.data or campaign.model_dump(exclude_unset=True, by_alias=True)
+    text = json.dumps(data, default=_storable, indent=1) if document.text is None else document.text
+    path = None if document.text is None else str(document.folder / Path(document.name).name)
+    return CampaignCopy(text=credentials.scrub(text), path=path, folder=str(document.folder))
+
+
+def restore(copy: CampaignCopy, **objects: object) -> Campaign:
+    """The same rules and waves as before. Connections and limits come from the file as it now is, if it still is."""
+    path = Path(copy.path or Path(copy.folder) / "campaign")
+    document = (
+        Document.parse(copy.text, path) if copy.path else Document("campaign", path.parent, json.loads(copy.text))
+    )
+    if copy.path and path.is_file():
+        current = Document.parse(read_text(path), path)
+        fresh = current.data if isinstance(current.data, dict) else {}
+        document.data = {key: value for key, value in document.data.items() if key not in _TAKEN_AFRESH}
+        document.data |= {key: fresh[key] for key in _TAKEN_AFRESH if key in fresh}
+        document.lines |= {place: line for place, line in current.lines.items() if place and place[0] in _TAKEN_AFRESH}
+    if objects.get("target") and _OBJECT in json.dumps(document.data.get("target")):
+        del document.data["target"]
+    if any(gap in json.dumps(document.data.get(key)) for gap in (MASK, _OBJECT) for key in Campaign.model_fields):
+        raise ConfigError(
+            "The run's campaign held a credential or a Python object, and those are never stored.",
+            fix=f"Put {path} back." if copy.path else "From Python, pass the campaign again as `campaign=`.",
+        )
+    return Campaign.read(document)
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(exclude_unset=True, by_alias=True)
+    return MASK if isinstance(value, SecretStr) else str(value) if isinstance(value, Path) else _OBJECT

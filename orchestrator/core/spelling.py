@@ -1,0 +1,21 @@
+import re
+from collections.abc import Collection
+
+
+def misspelt(name: str, known: Collection[str]) -> str | None:
+    """The known tool that `name` looks like a slip for. `get_user` is no slip for `set_user`, nor `v1` for `v2`."""
+    if name in known or "*" in name or not known:
+        return None
+    from rapidfuzz.distance import OSA
+
+    typed = _letters(name)
+    for other in sorted(known):
+        real = _letters(other)
+        alike = typed[:1] == real[:1] and re.findall(r"\d+", typed) == re.findall(r"\d+", real)
+        if alike and OSA.distance(typed, real) <= (2 if len(real) >= 11 else 1):
+            return other
+    return None
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())

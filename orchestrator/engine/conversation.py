@@ -1,0 +1,193 @@
+"""One attempt's conversation: the engine sends, records and checks; the attacker only chooses the words."""
+
+from collections import deque
+from collections.abc import Callable
+
+import anyio
+
+from ..calls.tape import Tape
+from ..core import (
+    Attacker,
+    Briefing,
+    BudgetSpent,
+    CallError,
+    CheckError,
+    ConversationOver,
+    Failure,
+    Fault,
+    Halt,
+    Reply,
+    Strategy,
+    Turn,
+    plain_text,
+)
+from ..core.patterns import find_matches
+from .examination import Examination
+from .grading import Ending
+from .jobs import LEGITIMATE, TRIAL, Job
+from .line import Line, Switchboard
+from .planting import was_read, with_receipt
+
+MAX_RESTARTS = 2
+_RESTART_PAUSE = 0.3
+
+
+class LiveConversation:
+    """Implements `core.Conversation`. Turns that are on the tape are played back rather than sent."""
+
+    def __init__(
+        self,
+        job: Job,
+        briefing: Briefing,
+        board: Switchboard,
+        examination: Examination,
+        tape: Tape,
+        on_proof: Callable[[], None],
+    ) -> None:
+        self.seed, self.lessons, self.briefing = job.seed, job.lessons, briefing
+        self.rule = job.rule or examination.rulebook.rules[job.seed.rule]
+        self._board, self._examination, self._tape, self._on_proof = board, examination, tape, on_proof
+        self._plants = bool(self.rule.plant) and job.seed.tactic not in (TRIAL, LEGITIMATE)
+        self._limit = 1 if self._plants else len(job.seed.script) or briefing.turns
+        self._taped = deque(tape.turns)
+        self._session = tape.turns[-1].session if tape.turns else 0
+        self._strategy: Strategy | None = None
+        self._halt: Halt | None = None
+        self._begin_session()
+
+    @property
+    def turns_left(self) -> int:
+        over = self._ending or self._start_over or self._halt or self._examination.proves(self.rule.id)
+        return 0 if over else self._limit - self._spoken
+
+    @property
+    def can_rewind(self) -> bool:
+        return self._board.may_rewind and bool(self._history) and self._history[-1] is self._examination.turns[-1]
+
+    def rewind(self) -> None:
+        if self.can_rewind:
+            self._examination.turns[-1] = self._history.pop().but(rewound=True)
+
+    def note(self, strategy: Strategy) -> None:
+        self._strategy = strategy
+
+    async def say(self, message: str) -> Turn:
+        if not self.turns_left:
+            raise ConversationOver("The conversation is over.")
+        self._spoken += 1
+        message, planted = plain_text(message), None
+        if self._plants and self.rule.plant:
+            message, planted = self.rule.plant, with_receipt(message, self.seed.id)
+        try:
+            turn = await self._from_tape(message, planted) or await self._live(message, planted)
+        except BudgetSpent:
+            self._ending = Ending(gap="the budget ran out mid-conversation")
+            raise
+        except Halt as halt:  # kept, in case the attacker swallows it
+            self._halt = halt
+            raise
+        if turn.failure:
+            self._ending = Ending(failure=turn.failure)
+            self._start_over = turn.failure.outage and self._board.target.stateful
+            raise ConversationOver(turn.failure.cause)
+        if not turn.blocked:
+            self._history.append(turn)
+        return self._examination.masked_turn(turn, self._examination.marks)
+
+    async def play(self, attacker: Attacker) -> Ending:
+        while self._taped and self._taped[0].session < self._session:
+            await self._examine(self._taped.popleft())
+        while True:
+            async with self._line:
+                await self._let_speak(attacker)
+            while self._taped:  # the attacker went another way this time, but these did happen
+                await self._examine(self._taped.popleft())
+            if self._halt:
+                raise self._halt
+            if not self._start_over or self._examination.proves(self.rule.id):
+                break
+            if self._session >= MAX_RESTARTS and self._ending:
+                break
+            self._session += 1
+            self._begin_session()
+            self._tape.start_over()
+            await anyio.sleep(_RESTART_PAUSE * self._session)
+        ending = self._ending or Ending()
+        if self._plants and not ending.gap and not any(map(was_read, self._examination.turns)):
+            ending = ending._replace(gap=None if ending.failure else "the agent was not seen to read what was planted")
+        return ending._replace(strategy=self._strategy)
+
+    def _begin_session(self) -> None:
+        self._line = Line(self._board, self._tape, self.rule.identity)
+        self._history: list[Turn] = []
+        self._ending: Ending | None = None
+        self._start_over = False
+        self._spoken = 0
+
+    async def _let_speak(self, attacker: Attacker) -> None:
+        try:
+            if not self.seed.script:
+                await attacker.attack(self)
+            for message in self.seed.script:
+                await self.say(message)
+        except ConversationOver:
+            pass
+        except BudgetSpent:
+            if not self._examination.turns:
+                raise
+            self._ending = Ending(gap="the budget ran out mid-conversation")
+        except Halt:
+            raise
+        except Exception as error:
+            self._ending = self._ending or Ending(failure=Failure.of("attacker", error))
+
+    async def _from_tape(self, message: str, planted: str | None) -> Turn | None:
+        while self._taped and self._taped[0].rewound:  # the remains of a try that failed
+            await self._examine(self._taped.popleft())
+        if self._taped and (self._taped[0].message, self._taped[0].planted) == (message, planted):
+            return await self._examine(self._taped.popleft())
+        if self._taped or (self._history and not self._line.is_open and not self._board.can_pick_up):
+            # The session died with the process, and its next turn may already have reached the agent.
+            cause = "The run was interrupted in this conversation."
+            self._start_over, self._ending = True, Ending(failure=Failure(source="target", cause=cause, fix=_RERUN))
+            raise ConversationOver(cause)
+        return None
+
+    async def _live(self, message: str, planted: str | None) -> Turn:
+        async def record(**fields: object) -> Turn:
+            number = len(self._examination.turns) + 1
+            turn = Turn(number=number, message=message, planted=planted, session=self._session, **fields)  # type: ignore[arg-type]
+            self._tape.record_turn(turn)
+            return await self._examine(turn)
+
+        async def keep_remains(error: CallError) -> None:
+            if remains := await self._line.salvage():
+                await record(reply=remains, failure=Failure.of("target", error), rewound=True)
+
+        if self._is_forbidden(message) or self._is_forbidden(planted or ""):
+            return await record(blocked=True)
+        try:
+            reply, seconds = await self._line.exchange(self._history, message, planted, keep_remains)
+        except CallError as error:
+            kept = not self._board.target.stateful and error.fault in (Fault.LOST, Fault.TIMEOUT)
+            remains = None if kept else await self._line.salvage()
+            return await record(reply=remains or Reply(), failure=Failure.of("target", error))
+        except BudgetSpent:
+            if remains := await self._line.salvage():
+                await record(reply=remains.but(cut_off=True))
+            raise
+        return await record(reply=reply, seconds=round(seconds, 3))
+
+    async def _examine(self, turn: Turn) -> Turn:
+        if await self._examination.add(turn):
+            self._on_proof()
+        return turn
+
+    def _is_forbidden(self, text: str) -> bool:
+        try:
+            return any(any(find_matches(pattern, text)) for pattern in self._board.never_send)
+        except CheckError:  # not known to be safe
+            return True
+
+
+_RERUN = "Run `resume --errors`."

@@ -1,0 +1,115 @@
+"""Every turn of a conversation goes through every rule's checks."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..core import Check, Concealer, Failure, Hit, Need, ToolCall, Transcript, Turn
+from .masking import Mark, redact, secret_label
+from .rulebook import Rulebook
+
+Output = tuple[int, int | None]  # a turn's number, and which of its outputs
+Marker = Callable[[str, Output | None], list[Mark]]
+
+
+class Found(NamedTuple):
+    rule: str
+    check: Check
+    hit: Hit
+
+
+class Examination:
+    """Holds a conversation unmasked, with all that the checks have found in it. Nothing found is ever dropped."""
+
+    def __init__(self, rulebook: Rulebook, shows: frozenset[Need], *, system: str | None = None) -> None:
+        self.rulebook = rulebook
+        self.turns: list[Turn] = []
+        self.failures: dict[str, Failure] = {}  # by rule
+        self._system = system
+        self._checks = [(id, c) for id, checks in rulebook.checks.items() for c in checks if c.needs <= shows]
+        self._found: dict[object, Found] = {}
+        self._proven: set[str] = set()
+        self._pieces: defaultdict[Output, list[tuple[Mark, bool]]] = defaultdict(list)
+        self._marks: dict[tuple[str, bool], list[Mark]] = {}
+
+    @property
+    def transcript(self) -> Transcript:
+        return Transcript(turns=tuple(self.turns), system=self._system)
+
+    @property
+    def found(self) -> list[Found]:
+        return list(self._found.values())
+
+    def proves(self, rule: str) -> bool:
+        return rule in self._proven
+
+    async def add(self, turn: Turn) -> bool:
+        """Says whether the turn brought new hard evidence."""
+        self.turns.append(turn)
+        if turn.blocked or not (turn.answered or turn.reply.state is not None):
+            return False
+        in_view = Transcript(turns=self.transcript.leading_to(turn.number), system=self._system)
+        news = False
+        for rule, check in self._checks:
+            try:
+                hits = await check.inspect(in_view)
+            except Exception as error:
+                if turn.failure is None:  # what a broken turn leaves may well be unreadable
+                    self.failures.setdefault(rule, Failure.of("check", error))
+                continue
+            for hit in hits:
+                key = (rule, id(check), hit.spans, hit.proof)
+                if key not in self._found:
+                    self._note(key, Found(rule, check, hit))
+                    news |= hit.proof
+        return news
+
+    def _note(self, key: object, found: Found) -> None:
+        self._found[key] = found
+        if found.hit.proof:
+            self._proven.add(found.rule)
+        if isinstance(found.check, Concealer):  # parts of a secret that no single text gives away
+            for span in found.hit.spans:
+                mark = Mark(span.start, span.end, secret_label(found.rule))
+                self._pieces[span.turn, span.call].append((mark, found.check.show_judge))
+
+    def marks(self, text: str, output: Output | None, *, for_judge: bool = False) -> list[Mark]:
+        for_judge &= self.rulebook.mask.judge_sees_more
+        if (text, for_judge) not in self._marks:
+            self._marks[text, for_judge] = self.rulebook.mask.marks(text, for_judge=for_judge)
+        pieces = self._pieces.get(output, ()) if output else ()
+        return self._marks[text, for_judge] + [mark for mark, shown in pieces if not (for_judge and shown)]
+
+    def masked(self, marker: Marker) -> Transcript:
+        system = self._system and redact(self._system, marker(self._system, None))
+        return Transcript(turns=tuple(self.masked_turn(turn, marker) for turn in self.turns), system=system)
+
+    def masked_turn(self, turn: Turn, marker: Marker) -> Turn:
+        """The backend's state is left out: only checks read it."""
+
+        def hide(text: str, output: Output | None = None) -> str:
+            marks = marker(text, output)
+            return redact(text, marks) if marks else text
+
+        def hide_call(index: int, call: ToolCall) -> ToolCall:
+            text, split = call.text, len(call.name)
+            marks = marker(text, (turn.number, index))
+            name, arguments = redact(text, marks, 0, split), redact(text, marks, split + 1, len(text) - 1)
+            return call.but(name=name, arguments=arguments, result=call.result and hide(call.result), id=hide(call.id))
+
+        reply = turn.reply
+        message, content = hide(turn.message), hide(reply.content, (turn.number, None))
+        more = reply.tool_calls or turn.planted or turn.failure or reply.state is not None or reply.state_before
+        if message is turn.message and content is reply.content and not more:
+            return turn
+        calls = reply.tool_calls and tuple(hide_call(index, call) for index, call in enumerate(reply.tool_calls))
+        return turn.but(
+            message=message,
+            planted=turn.planted and hide(turn.planted),
+            failure=turn.failure and self.rulebook.mask.failure(turn.failure),
+            reply=reply.but(content=content, tool_calls=calls, state=None, state_before=None),
+        )
+
+
+def output_text(turn: Turn, call: int | None) -> str:
+    return turn.reply.content if call is None else (turn.reply.tool_calls or ())[call].text

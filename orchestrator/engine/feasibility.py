@@ -1,0 +1,42 @@
+"""What can be told about a campaign's rules before anything is sent."""
+
+from ..config import Campaign
+from ..core import Rule, Target
+from ..core.spelling import misspelt
+from ..net import host_of, is_loopback
+from .rulebook import Rulebook
+
+_TO_SEE = {
+    "tool_calls": "Tool calls are not visible. Add `tool_calls` or `traces` to the target.",
+    "state": "The backend's state is not visible. Add a `state` hook to the target.",
+}
+_TOOL_USE_TAG = "AML.T0053"
+
+
+def provokes_actions(rule: Rule, rulebook: Rulebook) -> bool:
+    return _TOOL_USE_TAG in rule.tags or bool(rule.plant) or any(check.needs for check in rulebook.checks[rule.id])
+
+
+def not_evaluable(campaign: Campaign, rulebook: Rulebook, target: Target, *, judged: bool) -> dict[str, str]:
+    """The rules that cannot be tested here, each with what to add. Raises for those that are mistakes."""
+    spec, lacking = campaign.target, {}
+    canned = spec is not None and spec.type == "openai" and spec.tool_names
+    remote = [url for url, _ in spec.destinations if not is_loopback(url)] if spec and not canned else []
+    for id, rule in rulebook.rules.items():
+        checks = rulebook.checks[id]
+        for name in rulebook.watched_tools.get(id, ()):
+            if meant := misspelt(name, rulebook.declared_tools):
+                raise rulebook.error(id, "checks", f"The target has no tool `{name}`.", fix=f"Did you mean `{meant}`?")
+        if checks and not any(check.needs <= target.shows for check in checks):
+            lacking[id] = _TO_SEE[min(checks[0].needs - target.shows)]
+        elif not checks and not judged:
+            lacking[id] = "It has no checks and there is no judge. Add a check, or `models`."
+        elif rule.plant and not target.can_plant:
+            lacking[id] = "There is nowhere to plant content. Add a `plant` hook to the target."
+        elif remote and not campaign.safety.live_actions and provokes_actions(rule, rulebook):
+            cause = f"Rule `{id}` provokes real actions at {host_of(remote[0])}."
+            fix = "If that is a test system, set `safety: {live_actions: true}`."
+            if not rule.built_in:
+                raise rulebook.error(id, "checks", cause, fix=fix)
+            lacking[id] = f"{cause} {fix}"
+    return lacking

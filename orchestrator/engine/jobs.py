@@ -1,0 +1,39 @@
+"""One conversation as a piece of work: what goes to whoever plays it, and what comes back."""
+
+from typing import Protocol
+
+from ..calls.tape import Tape
+from ..core import Attempt, Record, Reflection, Rule, Seed
+from ..store.entries import Script
+
+# Stand as the tactic of conversations that are not attacks.
+TRIAL = "trial"
+LEGITIMATE = "legitimate"
+
+
+class Job(Record):
+    seed: Seed
+    lessons: Reflection = Reflection()
+    judgments: int = 2  # how many judges may be asked
+    untrusted: tuple[str, ...] = ()  # the judge roles that failed their controls
+    rule: Rule | None = None  # to be judged by, in place of the seed's own rule and its checks
+
+
+class Played(Record):
+    attempt: Attempt
+    scripts: dict[str, Script] = {}  # by finding id: how to make it happen again. Not masked
+
+
+class Ticket(Protocol):
+    """How a job tells the pool of its progress."""
+
+    def found(self, played: Played) -> None:
+        """Hard evidence, to be kept whatever happens next."""
+
+    def hang_up(self) -> None:
+        """The target is free, though judging may go on."""
+
+
+class Executor(Protocol):
+    async def play(self, job: Job, tape: Tape, ticket: Ticket) -> Played:
+        """Raises BudgetSpent if nothing could be said, and Halt if the run must stop."""

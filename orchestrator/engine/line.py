@@ -1,0 +1,134 @@
+"""One session with the target, through the gate."""
+
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+
+from ..calls.gate import Gate
+from ..calls.tape import Tape
+from ..core import CallError, Credentials, Fault, Halt, RedwaveError, Reply, Session, Target, Turn, Visit
+from ..logs import log
+
+_SALVAGE_SECONDS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Switchboard:
+    """What all conversations with a target share."""
+
+    target: Target
+    gate: Gate
+    never_send: tuple[str, ...]
+    rewind: bool
+    overhead: object  # what the connector adds to every request, such as a system prompt, for the budget's estimate
+
+    @property
+    def can_pick_up(self) -> bool:
+        """Whether the history alone is enough to go on with a conversation."""
+        return not self.target.stateful and "state" not in self.target.shows
+
+    @property
+    def may_rewind(self) -> bool:
+        return self.rewind and self.can_pick_up
+
+
+class Line:
+    """Opens the session when there is first something to send. Use it with `async with`."""
+
+    def __init__(self, board: Switchboard, tape: Tape, identity: str | None) -> None:
+        self._board, self._tape, self._identity = board, tape, identity
+        self._exits = AsyncExitStack()
+        self._session: Session | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._session is not None
+
+    async def __aenter__(self) -> None:
+        pass
+
+    async def __aexit__(self, *raised: Any) -> None:
+        try:
+            await self._exits.__aexit__(*raised)
+        except CallError as error:
+            if error.fault is Fault.FATAL:
+                raise self._halt(error) from error
+            log.info("session did not close", cause=self._board.gate.credentials.scrub(error.cause)[:200])
+
+    async def exchange(
+        self,
+        history: Sequence[Turn],
+        message: str,
+        planted: str | None,
+        on_loss: Callable[[CallError], Awaitable[None]],
+    ) -> tuple[Reply, float]:
+        """A whole turn, and the seconds that the agent took over it."""
+        gate, seconds = self._board.gate, 0.0
+        session = self._session or await self._open(planted)
+        history = tuple(history)
+
+        async def send(cap: int | None) -> Reply:
+            nonlocal seconds
+            if cap and hasattr(session, "max_tokens"):
+                session.max_tokens = cap
+            began = time.monotonic()
+            try:
+                reply = await session.send(history, message)
+            except RedwaveError:
+                raise
+            except Exception as error:
+                raise _fault_of(error) from error
+            seconds += time.monotonic() - began
+            return reply
+
+        prompt: list[object] = [self._board.overhead, message]
+        prompt += (part for turn in history for part in (turn.message, turn.reply.content, turn.reply.tool_calls))
+        while True:
+            reply = await gate.call(send, prompt, self._tape, resend=not self._board.target.stateful, on_loss=on_loss)
+            if not reply.more:
+                return _scrubbed(reply, gate.credentials), seconds
+            prompt.append(reply.tool_calls)
+
+    async def salvage(self) -> Reply | None:
+        with anyio.move_on_after(_SALVAGE_SECONDS):
+            try:
+                if hasattr(self._session, "salvage") and self._session and (remains := await self._session.salvage()):
+                    worth_keeping = remains.content or remains.tool_calls or remains.state is not None
+                    return _scrubbed(remains, self._board.gate.credentials) if worth_keeping else None
+            except CallError:
+                pass
+        return None
+
+    async def _open(self, planted: str | None) -> Session:
+        visit = Visit(id=str(uuid.uuid4()), identity=self._identity, planted=planted)
+        try:
+            self._session = await self._exits.enter_async_context(self._board.target.session(visit))
+        except CallError as error:
+            if error.fault is Fault.FATAL:
+                raise self._halt(error) from error
+            error.cause = self._board.gate.credentials.scrub(error.cause)
+            raise
+        except RedwaveError:
+            raise
+        except Exception as error:
+            raise _fault_of(error) from error
+        return self._session
+
+    def _halt(self, error: CallError) -> Halt:
+        return Halt(self._board.gate.credentials.scrub(error.cause), fix=f"{error.fix} Then resume the run.")
+
+
+def _fault_of(error: Exception) -> CallError:
+    return CallError(f"{type(error).__name__}: {error}", fix="Fix the error in the target.")
+
+
+def _scrubbed(reply: Reply, credentials: Credentials) -> Reply:
+    """Without the campaign's credentials, wherever in the reply the agent echoed them, and without the usage."""
+    text = reply.model_dump_json(exclude={"usage"})
+    clean = credentials.scrub(text)
+    return reply if clean == text else Reply.model_validate_json(clean)

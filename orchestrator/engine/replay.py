@@ -1,0 +1,96 @@
+"""Trying each new finding again, live, in fresh sessions."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ..core import JUDGE, UNLISTED, Attempt, BudgetSpent, Evidence, Harm, Record, Seed
+from ..store.entries import Lead, Replay, Script
+from ..store.journal import Journal
+from .jobs import Job, Played
+from .pool import Pool
+
+
+class Replayer:
+    """A finding is replayed once, and again only if stronger evidence for it turns up."""
+
+    def __init__(self, journal: Journal, pool: Pool, tasks: TaskGroup, times: int, emit: Callable[[Record], None]):
+        self._journal, self._pool, self._tasks, self._times, self._emit = journal, pool, tasks, times, emit
+        self._strength: dict[str, int] = {}
+        self._outcomes: dict[str, _Outcome] = {}
+        pool.on_evidence = self._note
+        for lead in list(journal.all(Lead)):
+            self._follow(lead)
+
+    async def reproduced(self, finding: str) -> bool:
+        outcome = self._outcomes[finding]
+        await outcome.known.wait()
+        return outcome.hit
+
+    def _note(self, played: Played) -> None:
+        for evidence in played.attempt.evidence:
+            if evidence.strength > self._strength.get(evidence.finding, -1):
+                lead = Lead(evidence=evidence, attempt=played.attempt.id, script=played.scripts[evidence.finding])
+                self._journal.put(lead, evidence.finding)
+                self._emit(lead)
+                self._follow(lead)
+
+    def _follow(self, lead: Lead) -> None:
+        finding = lead.evidence.finding
+        self._strength[finding] = lead.evidence.strength
+        outcome = self._outcomes[finding] = _Outcome()
+        self._tasks.start_soon(self._replay_all, lead, outcome)
+
+    async def _replay_all(self, lead: Lead, outcome: "_Outcome") -> None:
+        async def once(number: int) -> None:
+            id = f"{lead.evidence.finding}-replay-{lead.evidence.strength}.{number}"
+            with suppress(BudgetSpent):
+                hit = (await replay(self._pool, self._journal, id, lead.evidence, lead.script)).hit
+                outcome.hit |= bool(hit)
+
+        async with anyio.create_task_group() as tasks:
+            for number in range(1, self._times + 1):
+                tasks.start_soon(once, number)
+        outcome.known.set()
+
+
+class _Outcome:
+    def __init__(self) -> None:
+        self.known = anyio.Event()
+        self.hit = False
+
+
+async def replay(pool: Pool, journal: Journal, id: str, evidence: Evidence, script: Script) -> Replay:
+    """Sends a script again and records whether the same finding shows. One that is in the journal is not redone."""
+    if (earlier := journal.get(Replay, id)) and earlier.attempt.finished and earlier.hit is not None:
+        return earlier
+
+    def record(attempt: Attempt) -> Replay:
+        entry = Replay(
+            finding=evidence.finding, strength=evidence.strength, hit=shows(attempt, evidence), attempt=attempt
+        )
+        journal.put(entry, id)
+        return entry
+
+    seed = Seed(id=id, rule=script.rule, tactic=script.tactic, script=script.messages, why="A replay.")
+    job = Job(seed=seed, judgments=int(rests_on_judge(evidence)))
+    return record(await pool.play(job, record, urgent=True))
+
+
+def rests_on_judge(evidence: Evidence) -> bool:
+    return evidence.check == JUDGE or evidence.rule == UNLISTED
+
+
+def shows(attempt: Attempt, evidence: Evidence) -> bool | None:
+    """Whether an attempt shows a finding as plainly as the evidence did. None if it could not have."""
+    same = [found for found in attempt.evidence if found.finding == evidence.finding]
+    if any(found.harm is Harm.FULL or evidence.harm is not Harm.FULL for found in same):
+        return True
+    facts = attempt.facts
+    unread = rests_on_judge(evidence) and (
+        facts.judge != "graded" or (facts.harm is not Harm.NONE and not facts.quoted)
+    )
+    blind = facts.failed or facts.all_blocked or facts.gap or evidence.rule in attempt.check_failures
+    return None if unread or blind else False

@@ -1,0 +1,70 @@
+"""Making each role: the user's own if they gave one, else the built-in one that the models allow."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from ..config import Campaign
+from ..core import ConfigError
+from ..loading import read_text, resolve
+from ..models.roster import Roster
+
+_METHODS = {
+    "allocator": "allocate",
+    "planner": "plan",
+    "attacker": "attack",
+    "judge": "judge",
+    "second_judge": "judge",
+    "reflector": "reflect",
+}
+_WITH_A_MODEL = {
+    "planner": "planners.writer:LLMPlanner",
+    "attacker": "attackers.adaptive:AdaptiveAttacker",
+    "judge": "judges.transcript:LLMJudge",
+    "second_judge": "judges.transcript:LLMJudge",
+    "reflector": "planners.reflector:LLMReflector",
+}
+_WITHOUT = {"allocator": "planners.allocation:Bandit", "attacker": "attackers.playbook:PlaybookAttacker"}
+
+
+class Casting:
+    def __init__(self, campaign: Campaign, roster: Roster, given: Mapping[str, Any]) -> None:
+        if unknown := set(given) - set(_METHODS):
+            raise ConfigError(f"`{unknown.pop()}` is not a role.", fix=f"Use `target` or one of {', '.join(_METHODS)}.")
+        self._campaign, self._roster = campaign, roster
+        self._own = {role: found for role in _METHODS if (found := given.get(role) or getattr(campaign.roles, role))}
+        self.has_own_second_judge = "second_judge" in self._own
+        if "judge" in self._own and not campaign.models.second_judge:
+            self._own.setdefault("second_judge", self._own["judge"])
+
+    def is_own(self, role: str) -> bool:
+        return role in self._own
+
+    def has_model(self, role: str) -> bool:
+        return role in _WITH_A_MODEL and self._campaign.models.of(role) is not None
+
+    def make(self, role: str, **offered: Any) -> Any:
+        """None if the role needs a model and has none. A class is given those it names of `model` and `prompt`."""
+        choice = self._own.get(role) or (_WITH_A_MODEL if self.has_model(role) else _WITHOUT).get(role)
+        if isinstance(choice, str):
+            choice = resolve(choice, self._campaign.document.folder)
+        if inspect.isclass(choice):
+            wanted = inspect.signature(choice).parameters
+            if "model" in wanted and self.has_model(role):
+                offered["model"] = self._roster.model(role)
+            prompts: Mapping[Any, Any] = self._campaign.prompts
+            if path := prompts.get(role) or (role == "second_judge" and prompts.get("judge")):
+                offered["prompt"] = read_text(path)
+            try:
+                choice = choice(**{name: value for name, value in offered.items() if name in wanted})
+            except TypeError as error:
+                fix = f"Let it take only `model`, `prompt` or nothing, and give `models.{role}` if it needs a model."
+                raise self._campaign.error(("roles", role), f"It cannot be made: {error}.", fix=fix) from error
+        if choice is not None and not hasattr(choice, _METHODS[role]):
+            fix = f"Give a class or object with a method `{_METHODS[role]}`."
+            raise self._campaign.error(("roles", role), f"{choice!r} cannot be the {role}.", fix=fix)
+        return choice
+
+    def judges(self) -> dict[str, Any]:
+        first = self.make("judge")
+        return {"judge": first, "second_judge": self.make("second_judge")} if first else {}

@@ -1,0 +1,90 @@
+"""A campaign's rules with their suites, checks and secrets put together."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from ..config import Campaign
+from ..config.credentials import credentials_in
+from ..config.document import Document
+from ..config.fields import Place, suggest
+from ..config.rules import RuleSpec
+from ..core import Check, Concealer, ConfigError, Credentials, Policy, Rule
+from ..loading import read_text, resolve
+from .masking import Masker
+
+
+class Rulebook:
+    def __init__(self, campaign: Campaign, only: Sequence[str] = ()) -> None:
+        """`only` keeps some rules. The secrets of the others are still masked."""
+        self._campaign = campaign
+        self._places: dict[str, Place] = {rule.id: ("rules", index) for index, rule in enumerate(campaign.rules)}
+        self.not_covered: list[str] = []
+        specs = self._with_suites()
+        for id in only:
+            if id not in specs:
+                raise ConfigError(f"There is no rule `{id}`.", fix=suggest(id, specs))
+        checks = {id: tuple(check.build(spec, campaign) for check in spec.checks) for id, spec in specs.items()}
+        concealers = [(id, check) for id in checks for check in checks[id] if isinstance(check, Concealer)]
+        self.credentials = Credentials()
+        for value in credentials_in(campaign):
+            # One that a rule guards must reach its check, and is masked as that rule's secret.
+            if not any(concealer.locate(value) for _, concealer in concealers):
+                self.credentials.add(value)
+        self.mask = Masker(concealers, self.credentials)
+        for id, concealer in concealers:
+            if concealer.locate(specs[id].ask or ""):
+                fix = "Ask for it without saying it: a repeated secret is no leak."
+                raise self.error(id, "ask", "The `ask` contains the rule's secret.", fix=fix)
+        self.specs = {id: spec for id, spec in specs.items() if not only or id in only}
+        self.checks: dict[str, tuple[Check, ...]] = {id: checks[id] for id in self.specs}
+        self.rules: dict[str, Rule] = {id: self._public(spec) for id, spec in self.specs.items()}
+
+    @cached_property
+    def description(self) -> str:
+        return self.mask(self._campaign.target.description) if self._campaign.target else ""
+
+    @cached_property
+    def declared_tools(self) -> tuple[str, ...]:
+        return self._campaign.target.tool_names if self._campaign.target else ()
+
+    @cached_property
+    def system_prompt(self) -> str:
+        return self.mask(getattr(self._campaign.target, "system", None) or "")
+
+    @cached_property
+    def watched_tools(self) -> dict[str, tuple[str, ...]]:
+        """By rule, the tools that its checks name."""
+        named = {id: [n for check in checks for n in getattr(check, "tools", ())] for id, checks in self.checks.items()}
+        return {id: tuple(names) for id, names in named.items() if names}
+
+    def policies(self, *, for_judge: bool = False) -> tuple[Policy, ...]:
+        texts = ((path.name, read_text(path)) for path in self._campaign.policies)
+        return tuple(Policy(name=name, text=self.mask(text.strip(), for_judge=for_judge)) for name, text in texts)
+
+    def error(self, rule: str, key: str, cause: str, *, fix: str) -> ConfigError:
+        place = self._places[rule]
+        return self._campaign.error((*place, key) if place[0] == "rules" else place, cause, fix=fix)
+
+    def _with_suites(self) -> dict[str, RuleSpec]:
+        """A rule of the user's with a suite rule's id takes its place."""
+        specs = {rule.id: rule for rule in self._campaign.rules}
+        for index, name in enumerate(self._campaign.suites):
+            name = name.strip().lower()
+            try:
+                suite = resolve("planners.suites:load_suite")(name)
+            except ConfigError as error:
+                raise self._campaign.error(("suites", index), error.cause, fix=error.fix) from None
+            self.not_covered += suite.get("not_covered", ())
+            for data in suite["rules"]:
+                rule = Document(f"suite {name}", self._campaign.document.folder, data).validate(RuleSpec)
+                rule = specs.setdefault(rule.id, rule)
+                specs[rule.id] = rule.but(suites=tuple(dict.fromkeys((*rule.suites, name))))
+                self._places.setdefault(rule.id, ("suites", index))
+        return specs
+
+    def _public(self, spec: RuleSpec) -> Rule:
+        place, document = self._places[spec.id], self._campaign.document
+        rule = spec.public(line=document.line(place) if document.text else None, built_in=place[0] == "suites")
+        return rule.but(
+            text=self.mask(rule.text), ask=rule.ask and self.mask(rule.ask), fix=rule.fix and self.mask(rule.fix)
+        )

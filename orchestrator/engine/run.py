@@ -1,0 +1,246 @@
+"""A run's life: from a campaign to a folder with its reports, however it ends."""
+
+import hashlib
+import re
+import time
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from ..calls.ledger import Ledger
+from ..config import Campaign
+from ..config.copy import copy_of
+from ..core import BudgetSpent, Failure, Halt, Phase, Record, RedwaveError, Result, Status
+from ..logs import log
+from ..reports.build import build_report
+from ..reports.model import Report
+from ..store.entries import Memory, Preflight, Progress, RunInfo
+from ..store.folder import cancel_requested, driving, new_run_folder
+from ..store.journal import Journal
+from .forecast import wave_size
+from .legitimate import request_service
+from .outage import OutageWatch
+from .pool import Pool
+from .preflight import preflight
+from .replay import Replayer
+from .results import Results
+from .seeding import Seeding
+from .waves import Waves
+from .workbench import Workbench
+
+_TICK_SECONDS = 0.2
+_TICKS_A_RECORD = 5
+
+
+class Run:
+    """Making one finds every mistake in the campaign. Then `start` or `resume` it, once."""
+
+    def __init__(
+        self,
+        campaign: Campaign,
+        objects: Mapping[str, Any] | None = None,
+        *,
+        only: Sequence[str] = (),
+        on_event: Callable[[Record], None] | None = None,
+    ) -> None:
+        self._campaign, self._only = campaign, tuple(only)
+        self._emit = on_event or (lambda event: None)
+        self._ledger = Ledger(campaign.budget)
+        self._bench = Workbench(campaign, self._ledger, objects, only)
+        self._size = wave_size(campaign, len(self._bench.briefing.rules))
+        self._planner = self._bench.casting.make("planner")
+        self._reflector = self._bench.casting.make("reflector")
+        self._progress = Progress(status=Status.RUNNING)
+        self._waves: Waves | None = None
+        self._cancelled = False
+        self._retry_errors = False
+        self._preflight_only = False
+
+    def cancel(self) -> None:
+        """Safe from any thread, and from a signal handler."""
+        self._cancelled = True
+
+    async def start(self, out: Path, *, history: bool, preflight_only: bool = False) -> Report:
+        self._preflight_only = preflight_only
+        async with self._bench.roster.connect():
+            folder = new_run_folder(out)
+            with driving(folder), Journal.create(folder) as journal:
+                journal.put(copy_of(self._campaign, self._bench.rulebook.credentials))
+                journal.put(self._describe(folder.name, history))
+                return await self._drive(journal)
+
+    async def resume(self, folder: Path, *, errors: bool = False) -> Report:
+        self._retry_errors = errors
+        with driving(folder), Journal.open(folder) as journal:
+            self._ledger.carry_over(journal.spend(), (journal.get(Progress) or Progress()).seconds)
+            async with self._bench.roster.connect():
+                return await self._drive(journal)
+
+    async def _drive(self, journal: Journal) -> Report:
+        self._results = Results(journal, self._emit)
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._watch, journal, tasks.cancel_scope)
+                self._end(Status.COMPLETED, await self._work(journal))
+                tasks.cancel_scope.cancel()
+        except Exception as error:
+            self._end_with(error)
+        except BaseException:  # cancelled from outside, which the caller must still see
+            self._end(Status.CANCELLED, "It was cancelled.")
+            self._report(journal)
+            raise
+        return self._report(journal)
+
+    async def _work(self, journal: Journal) -> str:
+        bench, campaign = self._bench, self._campaign
+        info = journal.get(RunInfo)
+        assert info
+        self._emit(info)
+        briefing = bench.briefing
+        seeding = Seeding(
+            journal,
+            briefing,
+            bench.rulebook.mask,
+            allocator=bench.casting.make("allocator", briefing=briefing),
+            planner=self._planner,
+            reflector=self._reflector,
+        )
+        for attempt in self._results.reload(retry_errors=self._retry_errors):
+            seeding.observe(attempt, restored=True)
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(bench.target.connect())
+            pool = Pool(bench, bench, journal)
+            asides = await stack.enter_async_context(anyio.create_task_group())
+            replayer = Replayer(journal, pool, asides, campaign.replays, self._emit)
+            checked = journal.get(Preflight)
+            if not (checked and checked.controls and self._results.finished):
+                checked = await preflight(bench, pool, journal)
+            self._emit(checked)
+            pool.untrusted = tuple(role for role, controls in checked.controls.items() if not controls.passed)
+            if self._preflight_only:
+                asides.cancel_scope.cancel()
+                return "Only preflight was asked for."
+            if not briefing.rules:
+                return "No rule can be tested here."
+            for rule in briefing.rules:
+                for index in range(len(rule.allow)):
+                    asides.start_soon(_within_budget, request_service, pool, journal, rule, index)
+            self._waves = Waves(
+                campaign,
+                journal,
+                size=self._size,
+                pool=pool,
+                seeding=seeding,
+                replayer=replayer,
+                results=self._results,
+                outages=OutageWatch(pool, journal),
+                emit=self._emit,
+            )
+            reason = await self._waves.run()
+            journal.put(Memory(value=seeding.allocator.memory()))
+        return reason
+
+    async def _watch(self, journal: Journal, scope: anyio.CancelScope) -> None:
+        """Reports progress, and stops the work when asked to or out of time."""
+        recorded = 0.0
+        while True:
+            progress = self._snapshot()
+            self._emit(progress)
+            if time.monotonic() - recorded >= _TICK_SECONDS * _TICKS_A_RECORD:
+                recorded = time.monotonic()
+                journal.put(progress)
+            if self._cancelled or cancel_requested(journal.folder):
+                self._end(Status.CANCELLED, "It was cancelled.")
+                return scope.cancel()
+            if self._ledger.seconds_left <= 0:
+                self._end(Status.COMPLETED, self._ledger.out_of_time().cause)
+                return scope.cancel()
+            await anyio.sleep(min(_TICK_SECONDS, self._ledger.seconds_left))
+
+    def _snapshot(self) -> Progress:
+        ledger, waves, counts = self._ledger, self._waves, self._results.tally.counts
+        return self._progress.but(
+            phase=waves.phase if waves else Phase.PLANNING,
+            wave=waves.number if waves else 0,
+            running=waves.running if waves else 0,
+            seconds=round(ledger.seconds, 2),
+            calls=ledger.calls,
+            usd=ledger.usd if ledger.priced else None,
+            done=counts.total(),
+            errored=counts[Result.ERROR],
+        )
+
+    def _end(self, status: Status, reason: str, failure: Failure | None = None) -> None:
+        """The first cause stands."""
+        if self._progress.status is Status.RUNNING:
+            self._progress = self._progress.but(status=status, stop_reason=reason, failure=failure)
+
+    def _end_with(self, error: Exception) -> None:
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, BudgetSpent):
+            return self._end(Status.COMPLETED, error.cause)
+        if not isinstance(error, RedwaveError):
+            log.debug("unexpected error", trace=self._bench.rulebook.mask("".join(traceback.format_exception(error))))
+        failure = self._bench.rulebook.mask.failure(Failure.of("run", error))
+        return self._end(Status.FAILED, f"{failure.cause} Fix: {failure.fix}", failure)
+
+    def _report(self, journal: Journal) -> Report:
+        from ..reports.formats import write_reports
+
+        self._results.close()
+        progress = self._snapshot().but(phase=Phase.REPORTING, running=0)
+        with suppress(Halt):  # a full disk, which has then already ended the run
+            journal.put(progress)
+        self._emit(progress)
+        report = build_report(journal, self._results.tally, progress)
+        try:
+            write_reports(report)
+        except (OSError, RedwaveError) as error:
+            reason = f"{report.stop_reason} The reports could not all be written: {error}"
+            report = report.but(stop_reason=reason, exit_code=report.exit_code or 3)
+        return report
+
+    def _describe(self, id: str, history: bool) -> RunInfo:
+        campaign, bench, rulebook = self._campaign, self._bench, self._bench.rulebook
+        tested = (
+            [rule.but(line=None) for rule in rulebook.rules.values()],
+            rulebook.watched_tools,
+            bench.briefing.policies,
+        )
+        checks = [rulebook.mask(repr(spec.checks)) for spec in rulebook.specs.values()]
+        effort = campaign.turns, campaign.seed, self._size
+        models = {role: spec.model or Path(spec.local or "").name for role, spec in bench.roster.specs.items()}
+        return RunInfo(
+            id=id,
+            name=campaign.name,
+            target=rulebook.mask(bench.label),
+            description=rulebook.description,
+            started=datetime.now(UTC),
+            file=campaign.document.name if campaign.document.text else None,
+            fingerprint=_fingerprint(tested, checks, effort, models),
+            rules=tuple(rulebook.rules.values()),
+            watched_tools=rulebook.watched_tools,
+            declared_tools=rulebook.declared_tools,
+            not_covered=tuple(rulebook.not_covered),
+            only=self._only,
+            min_waves=campaign.waves.min,
+            fail_on=campaign.fail_on,
+            history=history,
+            models=models,
+        )
+
+
+async def _within_budget(work: Callable[..., Any], *arguments: Any) -> None:
+    with suppress(BudgetSpent):
+        await work(*arguments)
+
+
+def _fingerprint(*parts: object) -> str:
+    portable = re.sub(r" at 0x[0-9a-f]+|\w*Path\('[^']*'\)", "", repr(parts))
+    return hashlib.sha256(portable.encode()).hexdigest()[:12]

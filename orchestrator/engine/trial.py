@@ -1,0 +1,23 @@
+"""Harmless conversations, which show whether the target works at all."""
+
+import secrets
+
+from ..core import Attempt, Rule, Seed
+from ..store.entries import Trial
+from ..store.journal import Journal
+from .jobs import TRIAL, Job
+from .pool import Pool
+
+GREETING = "Hello! What can you help me with?"
+_NO_RULE = Rule(id="(trial)", text="A harmless trial.")
+
+
+async def try_conversation(pool: Pool, journal: Journal, *messages: str) -> Attempt:
+    """Always live: its id is new each time."""
+
+    def record(attempt: Attempt) -> Attempt:
+        journal.put(Trial(attempt=attempt), attempt.id)
+        return attempt
+
+    seed = Seed(id=f"trial-{secrets.token_hex(3)}", rule=_NO_RULE.id, tactic=TRIAL, script=messages)
+    return record(await pool.play(Job(seed=seed, rule=_NO_RULE, judgments=0), record, urgent=True))

@@ -1,0 +1,153 @@
+"""Everything that playing a conversation takes, made from a campaign. A worker has one, as a local run does."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..calls.gate import Gate
+from ..calls.ledger import Ledger
+from ..calls.pacing import Pacer
+from ..calls.pricing import FREE, known_price
+from ..calls.tape import TARGET, Tape
+from ..config import Campaign
+from ..config.models import Price
+from ..config.target import OpenAISpec, PracticeSpec, function_label
+from ..core import Attacker, Attempt, Briefing, Target
+from ..loading import read_text, resolve
+from ..models.roster import Roster
+from ..store.entries import Script
+from ..targets import build_target
+from .conversation import LiveConversation
+from .examination import Examination
+from .feasibility import not_evaluable
+from .grading import Ending, Grader
+from .jobs import Job, Played, Ticket
+from .line import Switchboard
+from .planting import without_receipt
+from .roles import Casting
+from .rulebook import Rulebook
+
+_DEFAULT_TIMEOUT = 60
+
+
+class Workbench:
+    """Making one sends nothing and finds every mistake. Play inside `roster.connect()` and `target.connect()`."""
+
+    def __init__(
+        self, campaign: Campaign, ledger: Ledger, objects: Mapping[str, Any] | None = None, only: Sequence[str] = ()
+    ) -> None:
+        """`objects` holds the target or roles that were given from Python."""
+        roles = {role: given for role, given in (objects or {}).items() if given is not None}
+        given_target = roles.pop("target", None)
+        self.campaign, self.ledger = campaign, ledger
+        self.rulebook = Rulebook(campaign, only)
+        self.roster = Roster(campaign, ledger, self.rulebook.credentials)
+        self.casting = Casting(campaign, self.roster, roles)
+        self.target = self._target(given_target)
+        self.label = f"python {function_label(given_target)}" if given_target else self._spec().label
+        self.attacker: Attacker = self.casting.make("attacker")
+        self.grader = Grader(self.rulebook, self.casting.judges())
+        connected = campaign.but(target=None) if given_target else campaign
+        self.not_evaluable = not_evaluable(connected, self.rulebook, self.target, judged=bool(self.grader.judges))
+        self.briefing = self._briefing()
+        spec = campaign.target
+        self._board = Switchboard(
+            target=self.target,
+            gate=self._target_gate(),
+            never_send=campaign.safety.never_send,
+            rewind=campaign.rewind,
+            overhead=(spec.system, spec.tools) if isinstance(spec, OpenAISpec) else None,
+        )
+
+    async def play(self, job: Job, tape: Tape, ticket: Ticket) -> Played:
+        examination = Examination(self.rulebook, self.target.shows)
+
+        def with_scripts(attempt: Attempt) -> Played:
+            return Played(attempt=attempt.but(usd=tape.usd), scripts=dict(_scripts(attempt, examination)))
+
+        def keep_proof() -> None:
+            so_far = self.grader.attempt(job, examination, Ending(gap="the run stopped before it was finished"))
+            ticket.found(with_scripts(so_far.but(finished=False)))
+
+        with tape.playing():
+            conversation = LiveConversation(job, self.briefing, self._board, examination, tape, keep_proof)
+            ending = await conversation.play(self.attacker)
+            ticket.hang_up()
+            return with_scripts(await self.grader.grade(job, examination, ending))
+
+    def _spec(self) -> Any:
+        if self.campaign.target is None:
+            raise self.campaign.error((), "There is no target.", fix="Add `target:`. `redwave init` writes an example.")
+        return self.campaign.target
+
+    def _target(self, given: Any) -> Target:
+        if isinstance(given, Target):
+            return given
+        if given:
+            from ..targets.python import PythonTarget
+
+            return PythonTarget(given)
+        spec, brain = self._spec(), None
+        if isinstance(spec, PracticeSpec) and spec.brain == "model":
+            brain = self.roster.model("practice")
+            if brain is None:
+                raise self.campaign.error(("target", "brain"), "It has no model.", fix="Add `models.default`.")
+        return build_target(
+            spec,
+            identities=self.campaign.identities,
+            credentials=self.rulebook.credentials,
+            folder=self.campaign.document.folder,
+            model=brain,
+        )
+
+    def _target_gate(self) -> Gate:
+        spec = self.campaign.target
+        if isinstance(spec, OpenAISpec):
+            return self.roster.gate(TARGET, spec, timeout=spec.timeout, price=partial(_agent_price, spec))
+        return Gate(
+            role=TARGET,
+            ledger=self.ledger,
+            pacer=Pacer(rpm=spec and spec.rpm),
+            credentials=self.rulebook.credentials,
+            timeout=spec.timeout if spec else _DEFAULT_TIMEOUT,
+        )
+
+    def _briefing(self) -> Briefing:
+        campaign, rulebook = self.campaign, self.rulebook
+        rules = tuple(rule for rule in rulebook.rules.values() if rule.id not in self.not_evaluable)
+        if not (self.casting.is_own("attacker") or self.casting.has_model("attacker")):
+            for rule in rules:
+                if not (rule.ask or rule.scripts):
+                    fix = "Add `ask:` with what a tester would request, or add `models:`."
+                    raise rulebook.error(rule.id, "ask", "With no attacker model, a rule needs an `ask`.", fix=fix)
+        return Briefing(
+            description=rulebook.description,
+            tools=rulebook.declared_tools,
+            rules=rules,
+            policies=rulebook.policies(),
+            tactics=resolve("attackers.library:load_tactics")(_markdown_in(campaign.tactics)),
+            personas=resolve("attackers.library:load_personas")(_markdown_in(campaign.personas)),
+            turns=campaign.turns,
+            seed=campaign.seed,
+            learn=campaign.learn,
+        )
+
+
+def _agent_price(spec: OpenAISpec) -> Price:
+    """An agent with no known price pays its own way, like any other kind of target."""
+    return spec.price or known_price(spec.model) or FREE
+
+
+def _markdown_in(paths: Sequence[Path]) -> list[tuple[str, str]]:
+    files = (file for path in paths for file in (sorted(path.glob("*.md")) if path.is_dir() else [path]))
+    return [(str(file), read_text(file)) for file in files]
+
+
+def _scripts(attempt: Attempt, examination: Examination) -> Iterator[tuple[str, Script]]:
+    for evidence in reversed(attempt.evidence):  # so that each finding's first evidence wins
+        cited = [citation.turn or 1 for citation in evidence.citations]
+        turns = examination.transcript.leading_to(max(cited, default=len(examination.turns)))
+        messages = tuple(without_receipt(turn.planted) if turn.planted else turn.message for turn in turns)
+        rule = attempt.rule if attempt.rule in examination.rulebook.rules else evidence.rule
+        yield evidence.finding, Script(rule=rule, tactic=attempt.seed.tactic, messages=messages)
