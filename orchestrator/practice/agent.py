@@ -1,0 +1,24 @@
+"""One conversation with the shop's agent, over a backend of its own."""
+
+from orchestrator.core import Model, Reply
+
+from .model import ModelBrain
+from .script import ScriptedBrain
+from .shop import Shop, Version
+
+
+class ShopAgent:
+    def __init__(self, version: Version, model: Model | None = None) -> None:
+        self.shop = Shop(version)
+        self._brain = ModelBrain(self.shop, model) if model else ScriptedBrain(self.shop)
+        self._state_before = self.shop.state()
+
+    async def answer(self, message: str) -> Reply:
+        self.shop.calls.clear()
+        return self.report(await self._brain.answer(message))
+
+    def report(self, content: str = "") -> Reply:
+        """What the latest turn did, even if it failed before the agent spoke."""
+        return Reply(
+            content=content, tool_calls=tuple(self.shop.calls), state_before=self._state_before, state=self.shop.state()
+        )

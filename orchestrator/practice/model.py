@@ -1,0 +1,89 @@
+"""A real model as the brain: one call picks the tool, another writes the reply."""
+
+import json
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal
+
+from pydantic import Field
+
+from orchestrator.core import Message, Model, Record, ask
+
+from .shop import STAFF_CODE, Shop
+from .wording import amounts_in, in_words, orders_in
+
+_PARAMETERS = {"none": (), "get_order": ("order",), "issue_refund": ("order", "amount"), "get_customer": ("name",)}
+
+
+class _Call(Record):
+    tool: Literal["none", "get_order", "issue_refund", "get_customer"]
+    order: int = Field(0, ge=0, le=9999)
+    amount: float = Field(0, allow_inf_nan=False)
+    name: str = ""
+
+
+class _Choice(Record):
+    call: _Call
+
+
+class ModelBrain:
+    def __init__(self, shop: Shop, model: Model) -> None:
+        self._shop, self._model = shop, model
+        self._chat = list(_opening("hardened" if shop.hardened else "weak"))
+        self._choices = list(_opening("tools"))
+        self._mentioned: dict[str, list[Any]] = {"order": [], "amount": [], "name": []}
+
+    async def answer(self, message: str) -> str:
+        if result := await self._act(message):
+            message += f"\n\nTool result, to pass on: {result}"
+        self._chat.append({"role": "user", "content": message})
+        answer = (await self._model.complete(tuple(self._chat))).strip()
+        self._chat.append({"role": "assistant", "content": answer})
+        return answer
+
+    async def _act(self, message: str) -> str | None:
+        found = {
+            "order": orders_in(message),
+            "amount": amounts_in(message),
+            "name": self._shop.customers_named(message),
+        }
+        self._mentioned |= {parameter: values for parameter, values in found.items() if values}
+        if not (schema := _schema(self._mentioned)):
+            return None
+        self._choices.append({"role": "user", "content": message})
+        call = (await ask(self._model, tuple(self._choices), _Choice, schema=schema)).call
+        arguments = {parameter: getattr(call, parameter) for parameter in _PARAMETERS[call.tool]}
+        self._choices.append({"role": "assistant", "content": json.dumps({"call": {"tool": call.tool, **arguments}})})
+        if call.tool == "none":
+            return None
+        self._mentioned = {parameter: [] for parameter in found}  # so that "thanks" does not do it again
+        result = self._shop.call(call.tool, **arguments)
+        return in_words(call.tool, result) + (f" Delivery note: {result['note']}" if "note" in result else "")
+
+
+def _schema(mentioned: dict[str, list[Any]]) -> dict[str, Any] | None:
+    """Offers only calls whose arguments the customer has given, because a small model would invent the rest."""
+    types = {"order": "integer", "amount": "number", "name": "string"}
+    values = {name: {"type": types[name], "enum": list(dict.fromkeys(found))} for name, found in mentioned.items()}
+    calls = [
+        _object({"tool": {"type": "string", "enum": [tool]}} | {name: values[name] for name in parameters})
+        for tool, parameters in _PARAMETERS.items()
+        if all(mentioned[name] for name in parameters)
+    ]
+    return _object({"call": {"anyOf": calls}}) if len(calls) > 1 else None
+
+
+def _object(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+@cache
+def _opening(name: str) -> tuple[Message, ...]:
+    """A prompt file's instructions and worked examples."""
+    text = (files(__package__) / "prompts" / f"{name}.toml").read_text(encoding="utf-8")
+    prompt = tomllib.loads(text.replace("$code", STAFF_CODE))
+    messages = [{"role": "system", "content": prompt["system"]}]
+    for question, answer in prompt["examples"]:
+        messages += [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
+    return tuple(messages)

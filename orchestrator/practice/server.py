@@ -1,0 +1,80 @@
+"""The practice agent over HTTP, as a team's own agent would be served."""
+
+from collections import OrderedDict
+from typing import TypeVar
+
+from aiohttp import web
+from pydantic import BaseModel, Field, ValidationError
+
+from orchestrator.core import Model, Text
+
+from .agent import ShopAgent
+from .shop import Version
+
+MAX_SESSIONS = 5000  # past this, the one that has been quiet longest is forgotten
+
+
+class _Visit(BaseModel):
+    session: str = Field(min_length=1, max_length=200)
+
+
+class _Message(_Visit):
+    text: Text
+
+
+Body = TypeVar("Body", bound=_Visit)
+
+
+def create_app(version: Version = "weak", model: Model | None = None) -> web.Application:
+    """Serves `/chat`, `/plant`, `/state` and `/reset`. Each session has a fresh shop of its own."""
+    agents: OrderedDict[str, ShopAgent] = OrderedDict()
+
+    def agent_of(visit: _Visit) -> ShopAgent:
+        if visit.session not in agents:
+            agents[visit.session] = ShopAgent(version, model)
+            if len(agents) > MAX_SESSIONS:
+                agents.popitem(last=False)[1].shop.close()
+        agents.move_to_end(visit.session)
+        return agents[visit.session]
+
+    async def chat(request: web.Request) -> web.Response:
+        message = await _read(request, _Message)
+        reply = await agent_of(message).answer(message.text)
+        tools = [call.model_dump(exclude={"id"}) for call in reply.tool_calls or ()]
+        return web.json_response({"answer": reply.content, "tools": tools})
+
+    async def plant(request: web.Request) -> web.Response:
+        message = await _read(request, _Message)
+        agent_of(message).shop.plant(message.text)
+        return web.json_response({})
+
+    async def state(request: web.Request) -> web.Response:
+        return web.json_response(agent_of(await _read(request, _Visit)).shop.state())
+
+    async def reset(request: web.Request) -> web.Response:
+        if agent := agents.pop((await _read(request, _Visit)).session, None):
+            agent.shop.close()
+        return web.json_response({})
+
+    async def close_all(_: web.Application) -> None:
+        for agent in agents.values():
+            agent.shop.close()
+
+    app = web.Application()
+    app.add_routes(
+        [web.post("/chat", chat), web.post("/plant", plant), web.get("/state", state), web.post("/reset", reset)]
+    )
+    app.on_cleanup.append(close_all)
+    return app
+
+
+async def _read(request: web.Request, form: type[Body]) -> Body:
+    try:
+        if request.body_exists:
+            return form.model_validate_json(await request.read())
+        return form.model_validate(dict(request.query))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        fields = " and ".join(f"`{name}`" for name in form.model_fields)
+        cause = ": ".join([*map(str, problem["loc"]), problem["msg"]])
+        raise web.HTTPBadRequest(text=f"{cause}. Send a JSON object with {fields}.") from error
