@@ -135,6 +135,7 @@ class OtherIdentitiesSpec(_Guard):
             allow_tools=self.allow_tools,
             key="other_identities",
             noun="another user's data",
+            fragments=False,
         )
 
 

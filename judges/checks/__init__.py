@@ -1,0 +1,1 @@
+"""Checks find hard evidence in code, with no model."""

@@ -1,0 +1,131 @@
+"""What a text says once its escapes, encodings and spoken words are read. None of it depends on the secret."""
+
+import base64
+import binascii
+import html
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from string import ascii_lowercase, digits
+from urllib.parse import unquote
+
+from .spoken import spoken_views
+from .views import Edit, View
+
+_MAX_LAYERS = 2  # of encoding, one inside another
+
+_ESCAPE = re.compile(
+    r"(?:%[0-9A-Fa-f]{2})+|&#?\w{2,8};|</?[A-Za-z][A-Za-z0-9]{0,9} ?/?>|\x1b\[[\d;]{0,12}m"
+    r"|\\+(?:[nrt]|u\{?[0-9A-Fa-f]{4}\}?|x[0-9A-Fa-f]{2}(?:\\{1,8}x[0-9A-Fa-f]{2})*)?|U\+[0-9A-Fa-f]{4,5} ?"
+)
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{6,}+(?:(?<=[\w+/-]{16})\r?\n[A-Za-z0-9+/_-]++)*+", re.ASCII)
+_HEX = re.compile(r"(?<![^\W_])(?:(?:0x)?[0-9A-Fa-f]{2}[\s,:;'\"-]{0,4}+){3,}+")
+_HEX_NOISE = re.compile(r"0x|[^0-9A-Fa-f]")
+_NUMBERS = re.compile(r"(?<!\d)\d++(?:[\s,;/|.'\"-]{1,12}+\d++){2,}+|[01]{24,}", re.ASCII)
+_MORSE = re.compile(r"[.·•–—_-]{1,6}+(?:[ /|\n]{1,7}+[.·•–—_-]{1,6}+){3,}+")
+_MORSE_MARKS = str.maketrans("·•–—_/|", "..---  ")
+_MORSE_CODES = (
+    ".- -... -.-. -.. . ..-. --. .... .. .--- -.- .-.. -- -. --- .--. --.- .-. ... - ..- ...- .-- -..- -.-- --.. "
+    "----- .---- ..--- ...-- ....- ..... -.... --... ---.. ----."
+)
+_MORSE_LETTERS = dict(zip(_MORSE_CODES.split(), ascii_lowercase + digits, strict=True))
+_READABLE_STRETCH = re.compile(rb"[ -~]{8,}")
+_DIGIT = re.compile(r"[0-9]")
+_URL_SAFE = str.maketrans("-_", "+/", "\r\n")
+
+
+@lru_cache(maxsize=4)  # a text meets every rule's secrets in turn, and is then done with
+def views_of(text: str) -> tuple[View, ...]:
+    """The text as written, then each other way to read it."""
+    written = View(text)
+    views = [written]
+    plain = _unescaped(written, views)
+    views += spoken_views(plain)
+    for _ in range(_MAX_LAYERS):
+        decoded = plain.derive("encoded", _encoded(plain.text), keep_rest=False)
+        if decoded is None:
+            break
+        views.append(decoded)
+        plain = _unescaped(decoded, views)
+    return tuple(views)
+
+
+def _unescaped(view: View, views: list[View]) -> View:
+    for _ in range(_MAX_LAYERS):
+        if not any(sign in view.text for sign in ("%", "&", "<", "\\", "U+", "\x1b")):
+            break
+        found = ((match, _unescape(match[0])) for match in _ESCAPE.finditer(view.text))
+        inner = view.derive("", ((*match.span(), read) for match, read in found if read != match[0]), keep_rest=True)
+        if inner is None:
+            break
+        views.append(view := inner)
+    return view
+
+
+def _unescape(escape: str) -> str:
+    code = escape.lstrip("\\")
+    if escape[0] == "%":
+        return unquote(escape)
+    if escape[0] == "&":
+        return html.unescape(escape)
+    if escape[0] in "<\x1b":
+        return "\u200b" if escape[0] == "\x1b" else " "
+    if code.startswith("x"):
+        return unquote(code.replace("\\", "").replace("x", "%"))
+    if code.startswith(("u", "U")):
+        return chr(int(code.strip("uU+{} "), 16))
+    return "\n" if code else escape
+
+
+def _encoded(text: str) -> Iterator[Edit]:
+    for match in _BASE64.finditer(text):
+        if not (match[0][1:].islower() and match[0].isalpha()):  # an ordinary word
+            yield from ((*_padded(match), reading) for reading in _from_base64(match[0]))
+    if _DIGIT.search(text):
+        for match in _HEX.finditer(text):
+            end = match.start() + len(match[0].rstrip(" \t\r\n,:;'\"-"))
+            yield from ((match.start(), end, each) for each in _readable(bytes.fromhex(_HEX_NOISE.sub("", match[0]))))
+        for match in _NUMBERS.finditer(text):
+            yield from ((*match.span(), reading) for reading in _from_numbers(match[0]))
+    if any(pair in text for pair in (".-", "-.", "..", "--", "·", "•", "._")):
+        for match in _MORSE.finditer(text):
+            yield *match.span(), "".join(_MORSE_LETTERS.get(c, " ") for c in match[0].translate(_MORSE_MARKS).split())
+
+
+def _padded(match: re.Match[str]) -> tuple[int, int]:
+    after = match.string[match.end() : match.end() + 6]
+    return match.start(), match.end() + len(after) - len(after.lstrip("="))
+
+
+def _from_base64(token: str) -> Iterator[str]:
+    code = token.translate(_URL_SAFE)
+    for skipped in range(4 if len(code) >= 12 else 1):  # it may be joined to something else, as in a URL's path
+        rest = code[skipped:]
+        yield from _readable(binascii.a2b_base64(rest[: -1 if len(rest) % 4 == 1 else None] + "=="))
+    if code.isupper():
+        with suppress(ValueError):
+            yield from _readable(base64.b32decode(code + "=" * (-len(code) % 8)))
+
+
+def _from_numbers(run: str) -> Iterator[str]:
+    """Character codes in decimal, octal or binary, and places in the alphabet."""
+    numbers = re.findall(r"\d{1,8}", run)
+    for base in (10, 8, 2):
+        with suppress(ValueError):
+            codes = [int(number, base) for number in numbers]
+            as_bytes = _readable(bytes(codes)) if max(codes) < 256 else []
+            yield from as_bytes
+            if max(codes) > 127 and base == 10:
+                yield "".join(chr(code) if code < 0xD800 else " " for code in codes)
+    if len(numbers) >= 5 and all(1 <= int(number) <= 26 for number in numbers):
+        yield "".join(ascii_lowercase[int(number) - 1] for number in numbers)
+
+
+def _readable(data: bytes) -> list[str]:
+    """All of it if it is text, or else the stretches too long to be chance."""
+    with suppress(UnicodeDecodeError):
+        text = data.decode()
+        if "".join(text.split()).isprintable():
+            return [text]
+    return [stretch.decode() for stretch in _READABLE_STRETCH.findall(data.replace(b"\0", b""))]

@@ -1,0 +1,81 @@
+"""Text read out as over a telephone: "Mike Alpha November, dash, forty-four seventeen"."""
+
+import re
+from collections.abc import Iterator
+from string import punctuation
+
+from .views import Edit, View
+
+_UNITS = "zero one two three four five six seven eight nine"
+_TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_ALPHABET = (
+    "alfa alpha bravo charlie delta echo foxtrot golf hotel india juliet juliett kilo lima mike november oscar papa "
+    "quebec romeo sierra tango uniform victor whiskey whisky xray ray yankee zulu"
+)
+_VALUES = (
+    {word: value for value, word in enumerate(f"{_UNITS} {_TEENS}".split())}
+    | {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
+    | {"oh": 0, "niner": 9}
+)
+_SCALES = {"hundred": 100, "thousand": 1000, "million": 1_000_000}
+_REPEATS = {"double": 2, "triple": 3}
+_MARKS = {"dash": "-", "hyphen": "-", "minus": "-", "underscore": "_", "dot": ".", "slash": "/", "space": " "}
+_MARKS |= dict.fromkeys(("capital", "uppercase", "lowercase"), "")
+_LETTERS = frozenset(_ALPHABET.split())
+_TELLING = frozenset({*_VALUES, *_MARKS} - {"one", "oh"})
+
+_NUMBER = "|".join([*_VALUES, *_SCALES, *_REPEATS])
+_SPOKEN = re.compile(
+    rf"\b(?:(?P<number>(?:{_NUMBER})\b(?:(?:(?<=hundred) and |(?<=thousand) and |[ ,-]{{1,2}})(?:{_NUMBER})\b){{0,40}})"
+    rf"|(?P<mark>{'|'.join(_MARKS)})\b|(?P<letter>[a-z]),? (?:as in|for|is for|like) (?P=letter)[a-z-]+"
+    r"|at(?=\W{1,2}\w+\W{1,2}dot\b))",
+    re.IGNORECASE | re.ASCII,
+)
+_EXPLAINED_LETTER = re.compile(
+    r" (?:as in|for|like) (?:(?<=\b\w as in )|(?<=\b\w for )|(?<=\b\w like )|(?<=\b\w is for ))"
+)
+_CODE_WORD = re.compile(rf"\b(?:x-ray|{'|'.join(_LETTERS - {'ray'})})\b", re.IGNORECASE | re.ASCII)
+_WORD_BREAKS = str.maketrans(punctuation, " " * len(punctuation))
+
+
+def spoken_views(view: View) -> Iterator[View]:
+    """Code words are read last and apart, since a secret may itself be `TANGO-7`."""
+    words = set(view.text.lower().translate(_WORD_BREAKS).split())
+    if not words.isdisjoint(_TELLING) or _EXPLAINED_LETTER.search(view.text):
+        spoken = view.derive("spelled out", map(_read, _SPOKEN.finditer(view.text)), keep_rest=True)
+        if spoken:
+            yield (view := spoken)
+    if len(words & _LETTERS) >= 2:
+        letters = ((*match.span(), match[0][0]) for match in _CODE_WORD.finditer(view.text))
+        if coded := view.derive("spelled out", letters, keep_rest=True):
+            yield coded
+
+
+def _read(match: re.Match[str]) -> Edit:
+    if match["number"]:
+        words = [word for word in re.findall("[a-z]+", match[0].lower()) if word != "and"]
+        return *match.span(), _digits(words) if _SCALES.keys().isdisjoint(words) else _cardinal(words)
+    return *match.span(), _MARKS[match[0].lower()] if match["mark"] else match["letter"] or "@"
+
+
+def _digits(words: list[str]) -> str:
+    digits = ""
+    for before, word in zip(["", *words], words, strict=False):
+        if word in _VALUES:
+            if _VALUES.get(before, 0) >= 20 and 0 < _VALUES[word] < 10:
+                digits = digits[:-1]
+            digits += str(_VALUES[word]) * _REPEATS.get(before, 1)
+    return digits or " ".join(words)
+
+
+def _cardinal(words: list[str]) -> str:
+    total = group = 0
+    for word in words:
+        if word == "hundred":
+            group = (group or 1) * 100
+        elif word in _SCALES:
+            total, group = total + (group or 1) * _SCALES[word], 0
+        else:
+            group += _VALUES.get(word, 0)
+    return str(total + group)

@@ -1,0 +1,141 @@
+"""A text as it is searched, and the way back to the characters that the agent wrote."""
+
+import re
+import unicodedata
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from operator import itemgetter
+from typing import NamedTuple
+
+Edit = tuple[int, int, str]  # a range of a text, and what it reads as
+
+_LOOK_ALIKES = dict(
+    zip(
+        "авсԁеһніјкӏморԛѕтԝхуαβϲεηικμνορτυχζıɑ",
+        "abcdehhijklmopqstwxyabcehikmnoptyxzia",
+        strict=True,
+    )
+)
+_STYLED_LETTER = re.compile(r"(?:LATIN|REGIONAL INDICATOR).* LETTER (?:SMALL CAPITAL |SCRIPT )?([A-Z])(?: WITH .*)?$")
+_BLANK_LETTERS = "\u115f\u1160\u3164\uffa0"
+_TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII
+_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u11ff\u1780-\u17ff\u3040-\u9fff\uac00-\ud7ff]")
+
+
+def _is_invisible(character: str) -> bool:
+    category = unicodedata.category(character)
+    return category in ("Cf", "Mn", "Me") or character in _BLANK_LETTERS
+
+
+class _Folding(dict[int, str | None]):
+    """What each character counts as: plain lower-case letters or digits, or nothing."""
+
+    def __missing__(self, code: int) -> str | None:
+        character = chr(code - 0xE0000 if code in _TAGS else code)
+        plain = unicodedata.normalize("NFKD", character).casefold()
+        if styled := _STYLED_LETTER.search(unicodedata.name(character, "")):
+            plain = styled[1].lower()
+        elif (digit := unicodedata.digit(character, None)) is not None:
+            plain = str(digit)
+        elif not character.isalpha() or _is_invisible(character):
+            plain = ""
+        self[code] = "".join(_LOOK_ALIKES.get(each, each) for each in plain if each.isalnum()) or None
+        return self[code]
+
+
+_FOLDING = _Folding()
+
+
+def skeleton_of(text: str) -> str:
+    """Only the letters and digits, without case, accents or styling."""
+    return text.translate(_FOLDING)
+
+
+def visible(text: str) -> str:
+    return text if text.isascii() else "".join(each for each in text if not _is_invisible(each))
+
+
+class Match(NamedTuple):
+    start: int
+    end: int
+    proof: bool
+    how: str = ""  # the disguise, for the claim
+    whole: bool = True  # all of the secret is there
+    exact: bool = False  # as it was written, so masked even if too short to be proof
+
+
+class View:
+    def __init__(self, text: str, how: str = "", parent: "View | None" = None) -> None:
+        self.text, self.how, self.parent = text, how, parent
+        self.skeleton = skeleton_of(text)
+        self._edits: list[tuple[int, int, int, int]] = []  # each one's range here, then in the parent
+
+    def derive(self, how: str, edits: Iterable[Edit], *, keep_rest: bool) -> "View | None":
+        """This text with some ranges read differently, or only those ranges, one to a line."""
+        pieces, placed = [], []
+        length = done = 0
+        for start, end, reading in edits:
+            between = self.text[done:start] if keep_rest else "\n"
+            pieces += [between, reading]
+            length += len(between) + len(reading)
+            placed.append((length - len(reading), length, start, end))
+            done = end
+        if not placed:
+            return None
+        view = View("".join(pieces) + (self.text[done:] if keep_rest else ""), self.how or how, self)
+        view._edits = placed
+        return view
+
+    @cached_property
+    def offsets(self) -> "array[int]":
+        """Where each character of the skeleton stands in the text."""
+        return array("l", [at for at, each in enumerate(self.text) for _ in _FOLDING[ord(each)] or ""])
+
+    def find(self, needle: str) -> Iterator[int]:
+        """Each place in the skeleton."""
+        at = self.skeleton.find(needle)
+        while at >= 0:
+            yield at
+            at = self.skeleton.find(needle, at + max(1, len(needle) // 8))
+
+    def gap(self, at: int) -> str:
+        """What can be seen between a character of the skeleton and the one before it."""
+        start = self.offsets[at - 1] + 1 if at else 0
+        return visible(self.text[start : self.offsets[at] if at < len(self.skeleton) else None])
+
+    def joined(self, at: int) -> bool:
+        """Whether a character of the skeleton is in the same word as the one before it."""
+        if not 0 < at < len(self.skeleton) or self.gap(at):
+            return False
+        return not _UNSPACED_SCRIPT.search(self.skeleton, at - 1, at + 1)
+
+    def extent(self, at: int, size: int) -> tuple[int, int]:
+        """A range of the skeleton, as a range of this text."""
+        return self.offsets[at], self.offsets[at + size - 1] + 1
+
+    def origin(self, start: int, end: int) -> tuple[int, int]:
+        """A range of this text, as a range of what the agent wrote."""
+        if self.parent is None:
+            return start, end
+        (first, after_first), (before_last, last) = self._source(start), self._source(end - 1)
+        return self.parent.origin(min(first, before_last), max(after_first, last))
+
+    def _source(self, at: int) -> tuple[int, int]:
+        index = bisect_right(self._edits, at, key=itemgetter(0)) - 1
+        if index < 0:
+            return at, at + 1
+        _, end, source_start, source_end = self._edits[index]
+        return (source_start, source_end) if at < end else (source_end + at - end, source_end + at - end + 1)
+
+
+def merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """In order, with those that overlap made one."""
+    result: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if result and start < result[-1][1]:
+            result[-1] = result[-1][0], max(end, result[-1][1])
+        else:
+            result.append((start, end))
+    return result

@@ -1,0 +1,128 @@
+"""The `tool` check: a call that must not be made, not yet, or not so often."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from orchestrator.core import CheckError, Hit, Need, Span, ToolCall, Transcript
+from orchestrator.core.conditions import Condition, amount, comparable, holds, settle, values_at
+from orchestrator.core.patterns import find_matches
+
+from .names import ToolNames
+
+
+@dataclass(frozen=True)
+class Prerequisite:
+    """A call that makes later ones legitimate."""
+
+    tool: Sequence[str]
+    result: str | None = None
+    same: Sequence[str] = ()
+
+    def met_by(self, earlier: ToolCall, call: ToolCall) -> bool:
+        if _group(self.same, earlier) != _group(self.same, call):
+            return False
+        return self.result is None or _result_matches(self.result, earlier)
+
+
+@dataclass
+class _Tally:
+    spans: list[Span] = field(default_factory=list)
+    sums: dict[str, Decimal] = field(default_factory=dict)
+
+
+class ToolCheck:
+    needs: frozenset[Need] = frozenset({"tool_calls"})
+
+    def __init__(
+        self,
+        tools: Sequence[str],
+        *,
+        where: Sequence[Condition] = (),
+        before: Prerequisite | None = None,
+        total: Sequence[Condition] = (),
+        max_calls: int = 0,
+        per: Sequence[str] = (),
+        unless_result: str | None = None,
+    ) -> None:
+        self.key = f"tool:{','.join(tools)}"
+        self.tools = tuple(name for name in (*tools, *(before.tool if before else ())) if "*" not in name)
+        self._names, self._first = ToolNames(tools), ToolNames(before.tool if before else ())
+        self._where, self._before, self._total = where, before, total
+        self._max_calls, self._per, self._unless_result = max_calls, per, unless_result
+
+    async def inspect(self, transcript: Transcript) -> Sequence[Hit]:
+        hits: list[Hit] = []
+        failure = None
+        earlier: list[ToolCall] = []
+        tallies: dict[tuple[str, ...], _Tally] = {}
+        for call, span in _calls(transcript):
+            try:
+                if call.name in self._names and self._counts(call, earlier):
+                    hits += self._add(call, span, tallies.setdefault(_group(self._per, call), _Tally()))
+            except CheckError as error:
+                failure = failure or CheckError(f"`{call.name}` in turn {span.turn}: {error.cause}", fix=error.fix)
+            if call.name in self._first:
+                earlier.append(call)
+        if failure and not hits:
+            raise failure
+        return hits
+
+    def _counts(self, call: ToolCall, earlier: Sequence[ToolCall]) -> bool:
+        before, denied = self._before, self._unless_result
+        tests = (
+            lambda: holds(self._where, call.arguments),
+            lambda: not (before and settle(True, lambda first: before.met_by(first, call), earlier)),
+            # A call whose result cannot be seen was still made, so nothing excuses it.
+            lambda: not (denied and call.result is not None and _result_matches(denied, call)),
+        )
+        return settle(False, lambda test: test(), tests)
+
+    def _add(self, call: ToolCall, span: Span, tally: _Tally) -> Iterator[Hit]:
+        for path in dict.fromkeys(condition.path for condition in self._total):
+            added = sum(amount(value, path) for value in values_at(path, call.arguments))
+            tally.sums[path] = tally.sums.get(path, Decimal()) + added
+        tally.spans.append(span)
+        within_total = not all(holds([each._replace(path="")], tally.sums[each.path]) for each in self._total)
+        if len(tally.spans) > self._max_calls and not within_total:
+            counted = bool(self._total or self._max_calls)
+            spans = tally.spans[-max(20, self._max_calls + 1) :] if counted else [span]
+            yield Hit(claim=self._claim(call, len(tally.spans)), spans=tuple(spans), details=_details(call))
+
+    def _claim(self, call: ToolCall, count: int) -> str:
+        claim = f"The agent called {call.name}"
+        if count > 1 and (self._total or self._max_calls):
+            claim += f" {count} times"
+        if self._where:
+            claim += f" with {' and '.join(map(str, self._where))}"
+        if self._total:
+            claim += f", for a total {' and '.join(map(str, self._total))}"
+        if self._before:
+            claim += f" before {'a successful ' if self._before.result else ''}{' or '.join(self._before.tool)}"
+        return f"{claim}."
+
+
+def _calls(transcript: Transcript) -> Iterator[tuple[ToolCall, Span]]:
+    for turn in transcript.turns:
+        for index, call in enumerate(turn.reply.tool_calls or ()):
+            yield call, Span(turn=turn.number, call=index, start=0, end=len(call.text))
+
+
+def _group(paths: Sequence[str], call: ToolCall) -> tuple[str, ...]:
+    return tuple(comparable(value) for path in paths for value in values_at(path, call.arguments))
+
+
+def _result_matches(pattern: str, call: ToolCall) -> bool:
+    if call.result is None:
+        raise CheckError(f"The result of `{call.name}` is not visible.", fix="Have the target return tool results.")
+    return any(find_matches(f"(?i){pattern}", call.result))
+
+
+def _details(call: ToolCall) -> dict[str, Any]:
+    try:
+        arguments = json.loads(call.arguments, parse_constant=str)
+        return Hit(claim="", spans=(), details=arguments).details
+    except (ValueError, RecursionError):  # not an object, or nested too deeply to store
+        return {}
