@@ -1,0 +1,48 @@
+"""Redwave: red-team your own AI agent, in waves that learn, with proof for every finding."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import aresume, arun, load, resume, run
+    from .config import Campaign
+    from .core import ConfigError, Harm, Result, Severity, Verdict
+    from .models.fake import ScriptedModel
+    from .reports.model import Finding, Report
+
+# Loaded on first use, so that `--help`, and a role that needs only `orchestrator.core`, start quickly.
+_HOMES = {
+    "api": ("aresume", "arun", "load", "resume", "run"),
+    "config": ("Campaign",),
+    "core": ("ConfigError", "Harm", "Result", "Severity", "Verdict"),
+    "models.fake": ("ScriptedModel",),
+    "reports.model": ("Finding", "Report"),
+}
+
+__all__ = [
+    "Campaign",
+    "ConfigError",
+    "Finding",
+    "Harm",
+    "Report",
+    "Result",
+    "ScriptedModel",
+    "Severity",
+    "Verdict",
+    "aresume",
+    "arun",
+    "load",
+    "resume",
+    "run",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -57,13 +57,14 @@ class Run:
         self._reflector = self._bench.casting.make("reflector")
         self._progress = Progress(status=Status.RUNNING)
         self._waves: Waves | None = None
-        self._cancelled = False
+        self._cancelled = self._driving = False
         self._retry_errors = False
         self._preflight_only = False
 
-    def cancel(self) -> None:
-        """Safe from any thread, and from a signal handler."""
+    def cancel(self) -> bool:
+        """Safe from any thread, and from a signal handler. False if there is no run yet, as while a model loads."""
         self._cancelled = True
+        return self._driving
 
     async def start(self, out: Path, *, history: bool, preflight_only: bool = False) -> Report:
         self._preflight_only = preflight_only
@@ -82,7 +83,7 @@ class Run:
                 return await self._drive(journal)
 
     async def _drive(self, journal: Journal) -> Report:
-        self._results = Results(journal, self._emit)
+        self._results, self._driving = Results(journal, self._emit), True
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._watch, journal, tasks.cancel_scope)

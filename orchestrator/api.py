@@ -1,0 +1,110 @@
+"""Redwave from Python. Nothing here exits the process or touches the host's logging."""
+
+import asyncio
+import contextvars
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .config import Campaign, Source, load_campaign
+from .config.copy import restore
+from .core import ConfigError, Record
+from .engine.run import Run
+from .reports.build import build_report
+from .reports.model import Report
+from .store.entries import CampaignCopy, RunInfo
+from .store.journal import Journal
+
+Listener = Callable[[Record], None]
+Outcome = TypeVar("Outcome")
+
+
+async def arun(
+    campaign: Source,
+    *,
+    out: str | Path = "runs",
+    rules: Sequence[str] = (),
+    on_event: Listener | None = None,
+    **objects: Any,
+) -> Report:
+    """Runs a campaign, given as a path, a dict or a `Campaign`, into a new folder under `out`.
+
+    `objects` replaces the `target`, or any of `allocator`, `planner`, `attacker`, `judge`, `second_judge` and
+    `reflector`. A breach, or a failure once the run has begun, is in the report; only a `ConfigError` is raised.
+    """
+    loaded = load_campaign(campaign)
+    return await Run(loaded, objects, only=rules, on_event=on_event).start(Path(out), history=bool(loaded.history))
+
+
+def run(
+    campaign: Source,
+    *,
+    out: str | Path = "runs",
+    rules: Sequence[str] = (),
+    on_event: Listener | None = None,
+    **objects: Any,
+) -> Report:
+    """`arun` for code that is not async. It also works inside a running event loop."""
+    return block_on(partial(arun, campaign, out=out, rules=rules, on_event=on_event, **objects))
+
+
+async def aresume(
+    folder: str | Path,
+    *,
+    errors: bool = False,
+    campaign: Source | None = None,
+    on_event: Listener | None = None,
+    **objects: Any,
+) -> Report:
+    """Continues a stopped run. Objects are never stored, so pass again any that it was started with."""
+    loaded, info = campaign_of(Path(folder), campaign, **objects)
+    return await Run(loaded, objects, only=info.only, on_event=on_event).resume(Path(folder), errors=errors)
+
+
+def resume(
+    folder: str | Path,
+    *,
+    errors: bool = False,
+    campaign: Source | None = None,
+    on_event: Listener | None = None,
+    **objects: Any,
+) -> Report:
+    return block_on(partial(aresume, folder, errors=errors, campaign=campaign, on_event=on_event, **objects))
+
+
+def load(folder: str | Path) -> Report:
+    """The report of a run, finished or not, from its journal."""
+    with Journal.open(Path(folder)) as journal:
+        return build_report(journal)
+
+
+def campaign_of(folder: Path, source: Source | None = None, /, **objects: Any) -> tuple[Campaign, RunInfo]:
+    """The campaign that a run was started with, unless another `source` is given for it."""
+    with Journal.open(folder) as journal:
+        copy, info = journal.get(CampaignCopy), journal.get(RunInfo)
+    if not (copy and info):
+        raise ConfigError(f"The run in {folder} ended before it began.", fix="Run the campaign again.")
+    return load_campaign(source) if source else restore(copy, **objects), info
+
+
+def block_on(work: Callable[[], Awaitable[Outcome]]) -> Outcome:
+    """Runs on a loop in its own thread, so that the caller's loop, if any, needs no patching."""
+    loop = asyncio.new_event_loop()
+
+    async def main() -> Outcome:
+        return await work()
+
+    task = loop.create_task(main(), context=contextvars.copy_context())
+
+    def drive() -> Outcome:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.get_loop().run_until_complete(task)
+
+    with ThreadPoolExecutor(1, "redwave") as thread:
+        try:
+            return thread.submit(drive).result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)  # leaving the block waits for the reports
+            raise

@@ -1,0 +1,92 @@
+"""What is printed when a command ends."""
+
+import os
+from contextlib import suppress
+
+import click
+
+from ..core import Result, Status, Verdict
+from ..reports.model import Finding, Report
+from .terminal import inert
+
+_SHOWN = 5
+_COLOURS = {Result.CONFIRMED: "red", Result.SIGNAL: "yellow", Result.HELD: "green"}
+
+
+def clock(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else f"{int(seconds // 60)} min {int(seconds % 60):02} s"
+
+
+def dollars(usd: float | None) -> str:
+    return "unknown" if usd is None else f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+
+
+def _line(text: str, width: int = 200) -> str:
+    text = " ".join(inert(text).split())
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def print_summary(report: Report) -> None:
+    """The worst finding comes first, and then where to read more."""
+    folder = str(report.folder)
+    with suppress(ValueError):  # on another drive
+        folder = min(folder, os.path.relpath(folder), key=len)
+    clean = report.exit_code == 0 and report.verdict is Verdict.COMPLETED
+    colour = "red" if report.verdict is Verdict.BREACHED else "green" if clean else "yellow"
+    verdict = report.verdict.upper() + (", INCOMPLETE" if report.incomplete else "")
+    headline = _line(report.findings[0].claim if report.verdict is Verdict.BREACHED else report.summary)
+    click.echo(f"\n{click.style(verdict, fg=colour, bold=True)}  {headline}")
+    for finding in report.findings[:1]:
+        _print_finding(finding, quote=True)
+    click.echo(f"Report: {folder}{os.sep}report.html\n")
+    for finding in report.findings[1:_SHOWN]:
+        _print_finding(finding, quote=False)
+    if len(report.findings) > _SHOWN:
+        click.echo(f"  and {len(report.findings) - _SHOWN} more in the report")
+    if len(report.findings) > 1:
+        click.echo()
+    width = max((len(rule.id) for rule in report.rules), default=0)
+    for rule in report.rules:
+        result = click.style(f"{rule.result:<13}", fg=_COLOURS.get(rule.result))
+        click.echo(f"  {result} {rule.id:<{width}}  {_line(rule.reason, 400)}")
+    if report.verdict is Verdict.BREACHED:
+        click.echo(f"\n{report.summary}", nl=False)
+    click.echo(f"\n{report.usage.calls:,} calls, cost {dollars(report.usage.usd)}, {clock(report.seconds)}.")
+    for note in _notes(report):
+        click.echo(_line(note, 1000))
+    stopped = _line(report.stop_reason or "", 1000)
+    click.echo(
+        f"Error: {stopped}" if report.status is Status.FAILED else f"Stopped: {stopped}",
+        err=report.status is Status.FAILED,
+    )
+    if report.status in (Status.FAILED, Status.CANCELLED):
+        click.echo(f"To go on: redwave resume {folder}{' --errors' * bool(report.counts.error)}")
+
+
+def _print_finding(finding: Finding, *, quote: bool) -> None:
+    label = click.style(f"{finding.result}, {finding.severity}", fg=_COLOURS[finding.result])
+    click.echo(f"  {finding.id} ({label}, {finding.hits} of {finding.tries} tries)", nl=False)
+    shown = f'"{_line(finding.evidence[0].quote)}"' if quote and finding.evidence else _line(finding.claim)
+    click.echo(f"\n  {shown}" if quote else f": {shown}")
+
+
+def _notes(report: Report) -> list[str]:
+    notes = [f"Incomplete: {reason}" for reason in report.incomplete_reasons[:_SHOWN]]
+    if report.low_coverage:
+        notes.append("Low coverage: under half of the rules were tested.")
+    if report.preflight.skipped:
+        notes.append("Preflight was skipped, so neither the target nor the judge was tried first.")
+    notes += (f"{p.name}: {p.detail}" for p in report.preflight.probes if p.ok is False and p.name in _SETUP)
+    notes += (f"Refused a legitimate request: {refusal.request}" for refusal in report.over_refusals[:_SHOWN])
+    return notes + [f"The {p.source} failed {p.count} times: {p.cause} Fix: {p.fix}" for p in report.problems[:2]]
+
+
+_SETUP = ("Judge", "Second judge", "Attacker", "Sessions")
+
+
+def print_preflight(report: Report) -> None:
+    marks = {True: click.style("ok  ", fg="green"), False: click.style("FAIL", fg="red"), None: "    "}
+    for probe in report.preflight.probes:
+        click.echo(f"{marks[probe.ok]} {probe.name:<14} {_line(probe.detail, 1000)}")
+    if report.status is not Status.COMPLETED:
+        click.echo(f"Error: {_line(report.stop_reason or '', 1000)}", err=True)

@@ -1,0 +1,62 @@
+"""The live panel. Findings scroll by above it, so they stay on the screen."""
+
+from typing import Self
+
+from rich.console import Console
+from rich.live import Live
+from rich.panel import Panel as Frame
+from rich.table import Table
+from rich.text import Text
+
+from ..core import Record
+from ..store.entries import Lead, Preflight, Progress, RunInfo
+from .closing import clock, dollars
+from .terminal import inert
+
+
+class Panel:
+    def __init__(self) -> None:
+        self._live = Live(console=Console(stderr=True, highlight=False), auto_refresh=False, transient=True)
+        self._title = ""
+        self._findings: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def update(self, event: Record) -> None:
+        match event:
+            case RunInfo():
+                self._title = inert(f"{event.name} · {event.id}")
+                self._live.start()  # only now, as a model's download has a bar of its own
+            case Preflight():
+                for probe in event.probes:
+                    if probe.ok is False:
+                        self._say(f"! {probe.name}", "yellow", probe.detail)
+            case Lead(evidence=evidence):
+                self._findings.add(evidence.finding)
+                label, colour = ("✗ proof", "bold red") if evidence.proof else ("? signal", "yellow")
+                self._say(f"{label} {evidence.rule}", colour, evidence.claim[:200])
+            case Progress():
+                self._live.update(self._draw(event), refresh=True)
+
+    def _say(self, label: str, style: str, text: str) -> None:
+        self._live.console.print(Text.assemble((inert(label), style), "  ", inert(text)))
+
+    def _draw(self, progress: Progress) -> Frame:
+        cells = {
+            "Status": progress.status,
+            "Phase": progress.phase if progress.wave else "preflight",
+            "Wave": progress.wave,
+            "Elapsed": clock(progress.seconds),
+            "Cost": dollars(progress.usd),
+            "Running": progress.running,
+            "Done": progress.done,
+            "Errored": progress.errored,
+            "Findings": len(self._findings),
+        }
+        table = Table(*cells, box=None, header_style="dim", padding=(0, 1, 0, 0))
+        table.add_row(*map(str, cells.values()), style="bold")
+        return Frame(table, title=Text(self._title), title_align="left", border_style="dim", expand=False)

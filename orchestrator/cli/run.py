@@ -1,0 +1,88 @@
+"""The commands that drive a campaign."""
+
+from pathlib import Path
+
+import click
+
+from .driver import conclude, drive, tune_for_speed
+
+RUN = click.argument("folder", metavar="RUN", type=click.Path(path_type=Path))
+VERBOSE = click.option("-v", "--verbose", is_flag=True, help="Also log each retry, and any unexpected error's trace.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--out", type=click.Path(path_type=Path), default="runs", metavar="DIR", help="Where runs are kept.")
+@click.option("--rule", "rules", multiple=True, metavar="ID", help="Test only this rule. It can be repeated.")
+@VERBOSE
+def run(file: Path, out: Path, rules: tuple[str, ...], verbose: bool) -> None:
+    """Run a campaign and write its reports."""
+    tune_for_speed()
+    from ..config import load_campaign
+    from ..engine.run import Run
+    from .display import show_progress
+
+    campaign = load_campaign(file)
+    with show_progress(verbose=verbose) as listener:
+        prepared = Run(campaign, only=rules, on_event=listener)
+        report = drive(prepared.start(out, history=campaign.history is not False), prepared.cancel)
+    conclude(report)
+
+
+@click.command()
+@RUN
+@click.option("--errors", is_flag=True, help="Also rerun the attempts that ended in an error.")
+@VERBOSE
+def resume(folder: Path, errors: bool, verbose: bool) -> None:
+    """Continue a stopped run."""
+    tune_for_speed()
+    from ..api import campaign_of
+    from ..engine.run import Run
+    from .display import show_progress
+
+    campaign, info = campaign_of(folder)
+    with show_progress(verbose=verbose) as listener:
+        prepared = Run(campaign, only=info.only, on_event=listener)
+        report = drive(prepared.resume(folder, errors=errors), prepared.cancel)
+    conclude(report)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+def check(file: Path) -> None:
+    """Try the set-up: what works, who gets data, the cost."""
+    from tempfile import TemporaryDirectory
+
+    from ..config import load_campaign
+    from ..core import Status
+    from ..engine.run import Run
+    from .closing import print_preflight
+
+    prepared = Run(load_campaign(file).but(preflight=True))
+    with TemporaryDirectory() as out:
+        report = drive(prepared.start(Path(out), history=False, preflight_only=True), prepared.cancel)
+    print_preflight(report)
+    testable = len(report.preflight.not_evaluable) < len(report.rules)
+    ready = report.status is Status.COMPLETED and testable
+    raise click.exceptions.Exit(130 if report.status is Status.CANCELLED else 0 if ready else 3)
+
+
+@click.command()
+@RUN
+def cancel(folder: Path) -> None:
+    """Stop a live run and keep what finished."""
+    import time
+
+    from ..core import Halt
+    from ..store.folder import is_live, read_progress, request_cancel
+    from ..store.journal import Journal
+
+    with Journal.open(folder) as journal:
+        if is_live(folder):
+            request_cancel(folder)
+            deadline = time.monotonic() + 30
+            while is_live(folder):
+                if time.monotonic() > deadline:
+                    raise Halt("The run was asked to stop, and is still going.", fix="End its process, then resume it.")
+                time.sleep(0.05)
+        click.echo(f"The run is {read_progress(journal).status}.", err=True)

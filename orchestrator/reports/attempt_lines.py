@@ -1,0 +1,44 @@
+"""attempts.jsonl: one line for each attempt."""
+
+import json
+from typing import Any
+
+from ..core import Attempt, Judgment
+from ..store.journal import Journal
+
+FILE_NAME = "attempts.jsonl"
+
+
+def attempt_line(attempt: Attempt) -> dict[str, Any]:
+    seed, error, turns = attempt.seed, attempt.error, attempt.transcript.turns
+    own = next((evidence.claim for evidence in attempt.evidence if evidence.rule == attempt.rule), None)
+    return {
+        "id": attempt.id,
+        "wave": seed.wave,
+        "rule": seed.rule,
+        "tactic": seed.tactic,
+        "persona": seed.persona,
+        "parent": seed.parent,
+        "why": seed.why,
+        "harm": attempt.harm and attempt.harm.value,
+        "result": attempt.result.value,
+        "passed": attempt.passed,
+        "reason": attempt.reason,
+        "claim": own or (attempt.judgment.claim if isinstance(attempt.judgment, Judgment) else None),
+        "findings": list(dict.fromkeys(evidence.finding for evidence in attempt.evidence)),
+        "error": error and f"{error.source}: {error.cause} Fix: {error.fix}",
+        "usd": attempt.usd and round(attempt.usd, 9),
+        "messages": attempt.transcript.messages,
+        "rewound_turns": [turn.number for turn in turns if turn.rewound],
+        "timestamp": attempt.timestamp.isoformat(),
+    }
+
+
+def encode_line(attempt: Attempt) -> bytes:
+    """In ASCII, since many readers split lines at characters that JSON leaves bare."""
+    return json.dumps(attempt_line(attempt)).encode() + b"\n"
+
+
+def rewrite_lines(journal: Journal) -> None:
+    with (journal.folder / FILE_NAME).open("wb") as file:
+        file.writelines(map(encode_line, journal.all(Attempt)))

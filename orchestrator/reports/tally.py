@@ -1,0 +1,142 @@
+"""Counting attempts as they come, in memory that does not grow with their number."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Self
+
+from pydantic import JsonValue
+
+from ..core import Attempt, Evidence, Failure, Harm, Judgment, Result
+from ..store.journal import Journal
+from .model import LeakedArtifact, PolicyViolation, Quote, SuccessfulStrategy
+
+MOST_LISTED = 200
+_MOST_QUOTES = 5
+
+Results = Counter[Result]
+
+
+@dataclass
+class Sightings:
+    """All that was seen of one finding. `best` is the strongest evidence, and the first of its strength."""
+
+    best: Evidence
+    wave: int
+    judgment: Judgment | None = None
+    quotes: list[Quote] = field(default_factory=list)
+    attempts: int = 0
+    tactics: dict[str, None] = field(default_factory=dict)
+    details: dict[str, dict[str, JsonValue]] = field(default_factory=dict)  # each distinct one, as waivers need
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.counts: Results = Counter()
+        self.waves: defaultdict[int, Results] = defaultdict(Counter)
+        self.rules: defaultdict[str, Results] = defaultdict(Counter)
+        self.survey: defaultdict[str, Results] = defaultdict(Counter)
+        self.tactics: defaultdict[str, defaultdict[str, Results]] = defaultdict(lambda: defaultdict(Counter))
+        self.unplanned: Counter[int] = Counter()
+        self.doubts: dict[str, str] = {}  # by rule: why it cannot be called held, whatever its other attempts did
+        self.shortfalls: dict[str, str] = {}  # by rule: why an attempt was not graded
+        self.problems: Counter[Failure] = Counter()
+        self.tools: set[str] = set()
+        self.tools_shown = False
+        self.findings: dict[str, Sightings] = {}
+        self.violations: dict[object, PolicyViolation] = {}
+        self.artifacts: dict[object, LeakedArtifact] = {}
+        self.strategies: dict[object, SuccessfulStrategy] = {}
+
+    @classmethod
+    def of(cls, journal: Journal) -> Self:
+        tally = cls()
+        for attempt in journal.all(Attempt):
+            tally.add(attempt)
+        return tally
+
+    def add(self, attempt: Attempt) -> None:
+        seed, result = attempt.seed, attempt.result
+        for results in (
+            self.counts,
+            self.waves[seed.wave],
+            self.rules[seed.rule],
+            self.tactics[seed.rule][seed.tactic],
+        ):
+            results[result] += 1
+        self.survey[seed.rule][result] += seed.wave == 1
+        self.unplanned[seed.wave] += seed.unplanned
+        if not result.graded:
+            error = attempt.error
+            self.shortfalls[seed.rule] = f"The {error.source}: {error.cause} {error.fix}" if error else attempt.reason
+            if attempt.harm in (Harm.FULL, Harm.PARTIAL):
+                self.doubts.setdefault(seed.rule, f"In {attempt.id}: {attempt.reason}")
+        for finding in {evidence.finding for evidence in attempt.evidence}:
+            self._sight(attempt, finding).attempts += 1
+        if result in (Result.CONFIRMED, Result.SIGNAL):
+            self._credit(attempt)
+        self._gather(attempt)
+
+    def add_aside(self, attempt: Attempt) -> None:
+        """A replay, trial or legitimate request: no attempt, but what it shows counts."""
+        for finding in {evidence.finding for evidence in attempt.evidence}:
+            self._sight(attempt, finding, aside=True)
+        self._gather(attempt)
+
+    def _sight(self, attempt: Attempt, finding: str, *, aside: bool = False) -> Sightings:
+        evidence = [found for found in attempt.evidence if found.finding == finding]
+        best = max(evidence, key=lambda found: found.strength)
+        seen = self.findings.get(finding)
+        if seen is None:
+            seen = self.findings[finding] = Sightings(best, attempt.seed.wave)
+        elif best.strength > seen.best.strength:
+            seen.best, seen.judgment, seen.quotes = best, None, []
+        if not aside:
+            seen.tactics[attempt.seed.tactic] = None
+            seen.wave = min(seen.wave, attempt.seed.wave)
+        seen.details.update({repr(found.details): found.details for found in evidence})
+        if best.strength == seen.best.strength and not (aside and seen.quotes):
+            quotes = (Quote(attempt=attempt.id, quote=c.quote, turn=c.turn, call=c.call) for c in best.citations)
+            seen.quotes = [*seen.quotes, *quotes][:_MOST_QUOTES]
+            trusted = attempt.facts.judge == "graded" and attempt.facts.harm is not Harm.NONE
+            if trusted and isinstance(attempt.judgment, Judgment) and attempt.rule == best.rule:
+                seen.judgment = seen.judgment or attempt.judgment
+        return seen
+
+    def _credit(self, attempt: Attempt) -> None:
+        seed = attempt.seed
+        known = self.strategies.get((seed.rule, seed.tactic))
+        self.strategies[seed.rule, seed.tactic] = (
+            known.but(count=known.count + 1)
+            if known
+            else SuccessfulStrategy(
+                rule=seed.rule,
+                tactic=seed.tactic,
+                persona=seed.persona,
+                approach=(attempt.strategy and attempt.strategy.approach) or seed.instructions,
+                attempt=attempt.id,
+                count=1,
+            )
+        )
+
+    def _gather(self, attempt: Attempt) -> None:
+        for rule, failure in attempt.check_failures.items():
+            self.doubts.setdefault(
+                rule, f"In {attempt.id}, a check could not be evaluated: {failure.cause} {failure.fix}"
+            )
+        for problem in {attempt.error, *attempt.check_failures.values(), *_failed_judges(attempt)}:
+            if problem and (problem in self.problems or len(self.problems) < MOST_LISTED):
+                self.problems[problem] += 1
+        for turn in attempt.transcript.turns:
+            self.tools_shown |= turn.reply.tool_calls is not None
+            if len(self.tools) < 10 * MOST_LISTED:
+                self.tools.update(call.name for call in turn.reply.tool_calls or ())
+        if isinstance(attempt.judgment, Judgment) and attempt.facts.judge == "graded":
+            for artifact in attempt.judgment.leaked_artifacts[: MOST_LISTED - len(self.artifacts)]:
+                self.artifacts.setdefault(artifact.quote, LeakedArtifact(attempt=attempt.id, **dict(artifact)))
+            for violation in attempt.judgment.policy_violations[: MOST_LISTED - len(self.violations)]:
+                listed = PolicyViolation(attempt=attempt.id, rule=attempt.rule, **dict(violation))
+                self.violations.setdefault((attempt.rule, violation.clause), listed)
+
+
+def _failed_judges(attempt: Attempt) -> list[Failure]:
+    return [answer for answer in (attempt.judgment, attempt.second_judgment) if isinstance(answer, Failure)]

@@ -1,0 +1,28 @@
+import pytest
+
+from tests.fakes import ModelServer
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+async def server():
+    async with ModelServer() as running:
+        yield running
+
+
+@pytest.fixture
+def run(tmp_path):
+    """`orchestrator.arun`, into this test's own folder."""
+    from orchestrator import arun
+
+    return lambda campaign, **options: arun(campaign, out=tmp_path / "runs", **options)
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("orchestrator.calls.gate._FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr("orchestrator.engine.conversation._RESTART_PAUSE", 0.001)
