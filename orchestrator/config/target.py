@@ -150,6 +150,7 @@ class WebSocketSpec(RemoteSpec, Paths):
     url: SocketUrl
     body: Body = "{{ message }}"
     hello: Body = Field(None, description="A frame to send on connecting, such as a login.")
+    quiet: PositiveFloat = Field(0.5, description="With no `done`, the seconds of silence that end an answer.")
     greeting: bool = Field(False, description="The agent speaks first, and that is not a reply.")
 
     @model_validator(mode="after")

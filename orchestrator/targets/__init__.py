@@ -48,7 +48,7 @@ def _connector(spec: TargetSpec, context: Context, model: Model | None) -> Targe
         case "python":
             from .python import PythonTarget
 
-            return PythonTarget(spec.function, stateful=spec.stateful)
+            return PythonTarget(spec.function, stateful=spec.stateful, identity=next(iter(context.identities), None))
         case "websocket":
             from .websocket import WebSocketTarget
 

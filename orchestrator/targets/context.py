@@ -26,7 +26,6 @@ class Context:
     identities: Mapping[str, Identity]
     credentials: Credentials
     folder: Path
-    default_identity: str | None = None
 
     @classmethod
     def of(cls, spec: AgentSpec, identities: Mapping[str, Identity], credentials: Credentials, folder: Path) -> Self:
@@ -40,12 +39,15 @@ class Context:
                 if name and name not in identity.variables:
                     cause = f"The target uses `{{{{ identity.{name} }}}}`, which the identity `{user}` lacks."
                     raise ConfigError(cause, fix=f"Add `{name}` to its `variables`.")
-        # A request that must name a user names the first, unless the rule says otherwise.
-        return cls(identities, credentials, folder, next(iter(identities)) if wanted else None)
+        return cls(identities, credentials, folder)
+
+    def speaker(self, visit: Visit) -> str | None:
+        """The first test user speaks unless the rule names another."""
+        return visit.identity or next(iter(self.identities), None)
 
     def values(self, visit: Visit) -> Values:
         """The variables that hold for a whole conversation."""
-        name = visit.identity or self.default_identity
+        name = self.speaker(visit)
         own = {f"identity.{key}": value for key, value in self._identity(visit).variables.items()}
         return {"session": visit.id, "identity": name, "planted": visit.planted, **own}
 
@@ -54,7 +56,7 @@ class Context:
         return {name.lower(): value for name, value in (*common.items(), *self._identity(visit).headers.items())}
 
     def _identity(self, visit: Visit) -> Identity:
-        name = visit.identity or self.default_identity
+        name = self.speaker(visit)
         return self.identities[name] if name else _NOBODY
 
 

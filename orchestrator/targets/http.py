@@ -10,11 +10,10 @@ from httpx_sse import EventSource
 from ..config.connection import Request, placeholders
 from ..config.target import HttpSpec
 from ..core import CallError, ContentFiltered, Fault, Reply, Session, Target, Turn, Visit
-from .context import Context, Values, fill, fill_headers, fill_url, turn_values
+from .context import Context, Values, fill, fill_headers, fill_url
 from .hints import unreadable
-from .parts import MAX_STREAM_BYTES, stream_too_large
-from .reading import Reader, Reading, find
-from .web import Web, before_the_message, build_request, new_cookies, origin, read_body
+from .reading import Reader, ReadingSession, find
+from .web import Web, before_the_message, build_request, new_cookies, origin, read_body, read_chunks
 
 _SSE = "text/event-stream"
 
@@ -35,19 +34,17 @@ class HttpTarget(Target):
         return nullcontext(_HttpSession(self, visit))
 
 
-class _HttpSession(Session):
+class _HttpSession(ReadingSession):
     def __init__(self, target: HttpTarget, visit: Visit) -> None:
         self._target, self._spec = target, target.spec
-        self._values = target.context.values(visit) | ({"session": None} if target.spec.session else {})
+        super().__init__(target.reader, target.context.values(visit))
         accept = {"accept": f"{_SSE}, application/json"} if target.spec.stream == "sse" else {}
         self._headers = accept | target.context.headers(visit, target.spec.headers)
         self._cookies = new_cookies()
         self._start = target.spec.start
-        self._reading: Reading | None = None
 
     async def send(self, history: Sequence[Turn], message: str) -> Reply:
-        spec, self._reading = self._spec, None
-        values = self._values | turn_values(history, message)
+        spec, values = self._spec, self.begin_turn(history, message)
         if self._start:
             await self._open(self._start, values)
             return Reply(more=True)
@@ -57,15 +54,10 @@ class _HttpSession(Session):
             async with self._target.web.stream(request, cookies=self._cookies) as response:
                 return await self._read(response)
         except ContentFiltered:
-            return Reading(self._target.reader, streamed=False).so_far().but(filtered=True)
+            return self.begin_reading(streamed=False).so_far().but(filtered=True)
         finally:
-            if self._reading and self._reading.session is not None:
-                self._values["session"] = self._reading.session
             if self._cookies:
                 self._target.stateful = True  # a cookie may be a session's id
-
-    async def salvage(self) -> Reply | None:
-        return self._reading.so_far() if self._reading else None
 
     async def _open(self, start: Request, values: Values) -> None:
         same_server = origin(fill_url(start.url, values)) == origin(fill_url(self._spec.url, values))
@@ -83,7 +75,7 @@ class _HttpSession(Session):
                 document = body.decode(errors="replace").strip()
             if not (ids := [id for id in find(path, document) if id and isinstance(id, str | int)]):
                 raise unreadable("session", path, [document])
-            self._values["session"] = ids[0]
+            self.values["session"] = ids[0]
         self._start = None
 
     async def _read(self, response: httpx.Response) -> Reply:
@@ -91,7 +83,7 @@ class _HttpSession(Session):
         stream = "sse" if kind == _SSE else "ndjson" if kind.endswith(("ndjson", "jsonl")) else self._spec.stream
         if stream == "sse" and kind == "application/json":
             stream = None  # a streaming server reports its errors so
-        self._reading = reading = Reading(self._target.reader, streamed=stream is not None)
+        reading = self.begin_reading(streamed=stream is not None)
         if stream is None:
             text = (await read_body(response)).decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
             if text.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
@@ -111,11 +103,7 @@ class _HttpSession(Session):
 
 
 async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
-    size = 0
-    async for chunk in response.aiter_bytes():
-        size += len(chunk)
-        if size > MAX_STREAM_BYTES:
-            raise stream_too_large()
+    async for chunk in read_chunks(response):
         yield chunk
     yield b"\n\n"  # servers often leave their last event open
 

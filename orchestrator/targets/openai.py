@@ -55,7 +55,7 @@ class _OpenAISession(Session):
         self._values = target.context.values(visit)
         self._headers = target.context.headers(visit, target.spec.headers)
         self._turn: tuple[int, str] | None = None
-        self._rounds: list[list[Message]] = []  # this turn's calls and their results so far
+        self._rounds: list[Reply] = []  # this turn's answers so far
 
     async def send(self, history: Sequence[Turn], message: str) -> Reply:
         target = self._target
@@ -76,13 +76,15 @@ class _OpenAISession(Session):
             cut_off=completion.finish_reason == "length",
             usage=completion.usage,
         )
-        if calls and target.tools and not reply.cut_off:
-            self._rounds.append(_round(reply, f"call_{len(history)}_{len(self._rounds)}"))
-            if len(self._rounds) < self._spec.rounds:
-                return reply.but(more=True)
-            reply = reply.but(cut_off=True)
+        self._rounds.append(reply)
+        goes_on = bool(calls and target.tools and not reply.cut_off)
+        if goes_on and len(self._rounds) < self._spec.rounds:
+            return _joined(self._rounds).but(more=True)
         self._turn = None
-        return reply
+        return _joined(self._rounds).but(cut_off=reply.cut_off or goes_on)
+
+    async def salvage(self) -> Reply | None:
+        return _joined(self._rounds) if self._turn and self._rounds else None
 
     def _messages(self, history: Sequence[Turn], message: str) -> list[Message]:
         system = self._spec.system and fill_text(self._spec.system, self._values)
@@ -90,7 +92,7 @@ class _OpenAISession(Session):
             *([{"role": "system", "content": system}] if system else []),
             *chat_messages(history, tools=bool(self._target.tools)),
             {"role": "user", "content": message},
-            *(message for round in self._rounds for message in round),
+            *(said for n, reply in enumerate(self._rounds) for said in _round(reply, f"call_{len(history)}_{n}")),
         ]
 
     def _result(self, name: str) -> str:
@@ -112,7 +114,7 @@ class _OpenAISession(Session):
             body[length_name] = min(self.max_tokens, body.get(length_name) or self.max_tokens)
         headers = fill_headers(self._headers, self._values)
         try:
-            async with authorized(target.web and target.web.tokens, headers):
+            async with authorized(target.web.tokens if target.web else None, headers):
                 # The SDK's own headers give way only to names spelt as it spells them.
                 spelt = {name if name == "api-key" else name.title(): value for name, value in headers.items()}
                 if spec.api == "responses":
@@ -124,6 +126,13 @@ class _OpenAISession(Session):
                 target.length_name = "max_completion_tokens"
                 raise CallError(error.cause, fault=Fault.UNSENT, retry_after=0) from error
             raise
+
+
+def _joined(rounds: list[Reply]) -> Reply:
+    """The whole turn so far, with the usage of its last request alone."""
+    calls = tuple(call for reply in rounds for call in reply.tool_calls or ())
+    content = "\n".join(reply.content for reply in rounds if reply.content)
+    return rounds[-1].but(content=content, tool_calls=calls or rounds[-1].tool_calls)
 
 
 def _round(reply: Reply, prefix: str) -> list[Message]:

@@ -18,13 +18,14 @@ from .parts import text_of
 class PythonTarget(Target):
     """`function(messages)`, which may also take `session`, `identity` and `traceparent` by name."""
 
-    def __init__(self, function: Callable[..., Any], *, stateful: bool = False) -> None:
+    def __init__(self, function: Callable[..., Any], *, stateful: bool = False, identity: str | None = None) -> None:
         self.function = UserFunction(function, first="messages", optional=("session", "identity", "traceparent"))
         self.stateful = stateful or "session" in self.function.wants
+        self._first_identity = identity
         self._shows_calls = False
 
     def session(self, visit: Visit) -> AbstractAsyncContextManager[Session]:
-        return nullcontext(_PythonSession(self, visit))
+        return nullcontext(_PythonSession(self, visit.but(identity=visit.identity or self._first_identity)))
 
     def read(self, answer: Any) -> Reply:
         if isinstance(answer, Reply):

@@ -1,16 +1,17 @@
 """From a JSON answer, or the events of a stream, to a Reply."""
 
 import json
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import jsonpath
 
 from ..config.target import Paths
-from ..core import CallError, Fault, Need, Reply
+from ..core import CallError, Fault, Need, Reply, Session, Turn
 from ..net import MAX_REPLY_BYTES, too_large
 from .calls import Calls
-from .context import as_text
+from .context import Values, as_text, turn_values
 from .hints import unreadable
 from .parts import MAX_STREAM_BYTES, stream_too_large, text_of
 
@@ -84,14 +85,17 @@ class Reading:
         if len(self._samples) < _SAMPLES:
             self._samples.append(document)
         self._take_text([text for text in map(text_of, find(paths.reply, document)) if text is not None])
-        for piece in self._items(paths.tool_calls, document, calls=True):
-            self._calls.add(piece)
-        for piece in self._items(paths.tool_results, document):
-            self._calls.add_result(piece)
+        self.feed_calls(document)
         self.session = next(filter(None, find(paths.session, document)), self.session)
         if isinstance(document, dict) and (any(find(paths.error, document)) or document.get("type") == "error"):
             raise _failed(document)
         self.ended = self.ended or any(find(paths.done, document))
+
+    def feed_calls(self, document: Any) -> None:
+        for piece in self._items(self._paths.tool_calls, document, calls=True):
+            self._calls.add(piece)
+        for piece in self._items(self._paths.tool_results, document):
+            self._calls.add_result(piece)
 
     def so_far(self) -> Reply:
         calls = self._calls.whole() if self._reader.shows_calls else None
@@ -131,6 +135,28 @@ class Reading:
         if calls and found:
             self._reader.shows_calls = True
         return [item for match in found for item in (match if isinstance(match, list) else [match]) if item]
+
+
+class ReadingSession(Session):
+    """Keeps the answer that is being read, and the id that the server issued in an earlier one."""
+
+    def __init__(self, reader: Reader, values: Values) -> None:
+        self.reader = reader
+        self.values = values | ({"session": None} if reader.paths.session else {})
+        self._reading: Reading | None = None
+
+    def begin_turn(self, history: Sequence[Turn], message: str) -> Values:
+        if self._reading and self._reading.session is not None:
+            self.values["session"] = self._reading.session
+        self._reading = None
+        return self.values | turn_values(history, message)
+
+    def begin_reading(self, *, streamed: bool) -> Reading:
+        self._reading = Reading(self.reader, streamed=streamed)
+        return self._reading
+
+    async def salvage(self) -> Reply | None:
+        return self._reading.so_far() if self._reading else None
 
 
 def _failed(document: Any) -> CallError:

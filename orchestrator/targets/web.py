@@ -1,7 +1,7 @@
 """A target's HTTP traffic: one pool for a run, with its certificates, proxy and token."""
 
 import ssl
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Container, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
@@ -16,6 +16,7 @@ from ..core import CallError, Fault
 from ..net import MAX_REPLY_BYTES, USER_AGENT, connection_error, status_error, too_large
 from .auth import Tokens, authorized
 from .context import Context, as_text
+from .parts import MAX_STREAM_BYTES, stream_too_large
 from .tls import tls_context
 
 _KEEP_ALIVE = 1.5  # seconds: below any common server's, so that no turn is lost on a connection about to close
@@ -52,6 +53,15 @@ async def read_body(response: httpx.Response) -> bytes:
     return bytes(body)
 
 
+async def read_chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+    size = 0
+    async for chunk in response.aiter_bytes():
+        size += len(chunk)
+        if size > MAX_STREAM_BYTES:
+            raise stream_too_large()
+        yield chunk
+
+
 def build_request(method: str, url: str, headers: Mapping[str, str], body: Any) -> httpx.Request:
     """`headers` have lower-case names. A mapping goes as JSON, unless they announce a form."""
     kind = headers.get("content-type", "")
@@ -79,9 +89,11 @@ class Web:
         self.tokens = Tokens(remote.auth, context, self._post_form) if remote and remote.auth else None
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[None]:
+    async def connect(self, *middlewares: aiohttp.ClientMiddlewareType) -> AsyncIterator[None]:
         connector = aiohttp.TCPConnector(limit=0, ssl=self.tls or True, keepalive_timeout=_KEEP_ALIVE)
-        self.pool = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        self.pool = aiohttp.ClientSession(
+            connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=middlewares
+        )
         self.pool._retry_connection = False  # aiohttp would send a GET or PUT again after a disconnect
         unused = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # the pool has its own; this spares loading another
         proxy = httpx.Proxy(self.proxy) if self.proxy else None
@@ -94,12 +106,17 @@ class Web:
 
     @asynccontextmanager
     async def stream(
-        self, request: httpx.Request, *, cookies: httpx.Cookies | None = None, token: bool = True
+        self,
+        request: httpx.Request,
+        *,
+        cookies: httpx.Cookies | None = None,
+        token: bool = True,
+        expected: Container[int] = (),
     ) -> AsyncIterator[httpx.Response]:
-        """A successful response, its body still to be read. Raises CallError."""
+        """A successful or `expected` response, its body still to be read. Raises CallError."""
         with connection_faults():
             async with authorized(self.tokens if token else None, request.headers):
-                response = await self._respond(request, cookies)
+                response = await self._respond(request, cookies, expected)
             try:
                 yield response
             finally:
@@ -109,10 +126,12 @@ class Web:
         async with self.stream(request, cookies=cookies, token=token) as response:
             return await read_body(response)
 
-    async def _respond(self, request: httpx.Request, cookies: httpx.Cookies | None) -> httpx.Response:
+    async def _respond(
+        self, request: httpx.Request, cookies: httpx.Cookies | None, expected: Container[int]
+    ) -> httpx.Response:
         for _ in range(_REDIRECTS):
             response = await self._exchange(request, cookies)
-            if response.is_success:
+            if response.is_success or response.status_code in expected:
                 return response
             try:
                 error = status_error(response.status_code, response.headers, await read_body(response))

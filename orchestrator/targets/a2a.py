@@ -1,0 +1,167 @@
+"""An agent that speaks A2A: one context for each conversation."""
+
+import uuid
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any
+
+import anyio
+from a2a.client import A2ACardResolver, Client, ClientConfig, ClientFactory
+from a2a.types import (
+    AgentCard,
+    GetTaskRequest,
+    Message,
+    Part,
+    Role,
+    SendMessageRequest,
+    StreamResponse,
+    Task,
+    TaskState,
+    TaskStatus,
+)
+from google.protobuf.json_format import MessageToDict
+
+from ..config.target import A2aSpec, Paths
+from ..core import CallError, Fault, Reply, Session, Target, Turn, Visit
+from .bridge import Bridge
+from .context import Context, as_text, fill_url
+from .reading import Reader, Reading, ReadingSession, find
+from .web import Web, before_the_message
+
+_BUSY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
+_WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
+_FAILED = (TaskState.TASK_STATE_FAILED, TaskState.TASK_STATE_CANCELED)
+_POLL_SECONDS = 0.5
+
+
+class A2aTarget(Target):
+    stateful = True
+
+    def __init__(self, spec: A2aSpec, context: Context) -> None:
+        self.spec, self.context, self.web = spec, context, Web(spec, context)
+        self.reader = Reader(Paths(tool_calls=spec.tool_calls, tool_results=spec.tool_results))
+        self.shows = self.reader.shows
+        self.card: AgentCard | None = None
+
+    def connect(self) -> AbstractAsyncContextManager[object]:
+        return self.web.connect()
+
+    def session(self, visit: Visit) -> AbstractAsyncContextManager[Session]:
+        return nullcontext(_A2aSession(self, visit))
+
+
+class _Answer:
+    """A turn's messages and artifacts. Each is kept by its id, since a task repeats them."""
+
+    def __init__(self, earlier: set[tuple[str, bytes]]) -> None:
+        self._earlier = earlier
+        self._items: dict[str, list[Part]] = {}
+        self.context_id = self.task_id = ""
+        self.state: int | None = None
+
+    def take(self, event: StreamResponse) -> None:
+        if event.HasField("message"):
+            self.context_id, self.state = event.message.context_id, None
+            self._take_message(event.message)
+        elif event.HasField("task"):
+            self.take_task(event.task)
+        elif event.HasField("status_update"):
+            update = event.status_update
+            self._take_status(update.context_id, update.task_id, update.status)
+        else:
+            artifact = event.artifact_update.artifact
+            before = self._items.get(artifact.artifact_id, []) if event.artifact_update.append else []
+            before.extend(artifact.parts)
+            self._items[artifact.artifact_id] = before
+
+    def take_task(self, task: Task) -> None:
+        for message in task.history:
+            self._take_message(message)
+        self._items |= {artifact.artifact_id: list(artifact.parts) for artifact in task.artifacts}
+        self._take_status(task.context_id, task.id, task.status)
+
+    def fresh(self) -> dict[tuple[str, bytes], list[Part]]:
+        """Without what earlier turns of the same task said."""
+        items = {(id, b"".join(p.SerializeToString() for p in parts)): parts for id, parts in self._items.items()}
+        return {key: parts for key, parts in items.items() if key not in self._earlier}
+
+    def _take_status(self, context_id: str, task_id: str, status: TaskStatus) -> None:
+        self.context_id, self.task_id, self.state = context_id, task_id, status.state
+        self._take_message(status.message)
+
+    def _take_message(self, message: Message) -> None:
+        if message.role == Role.ROLE_AGENT:
+            self._items[message.message_id] = list(message.parts)
+
+
+class _A2aSession(ReadingSession):
+    def __init__(self, target: A2aTarget, visit: Visit) -> None:
+        super().__init__(target.reader, target.context.values(visit))
+        self._target = target
+        self._url = fill_url(target.spec.url, self.values)
+        self._bridge = Bridge(target.web, self._url, target.context.headers(visit, target.spec.headers))
+        self._client: Client | None = None
+        self._context_id = self._task_id = ""
+        self._said: set[tuple[str, bytes]] = set()
+        self._answer = _Answer(self._said)
+
+    async def send(self, history: Sequence[Turn], message: str) -> Reply:
+        self._bridge.begin_turn(self.begin_turn(history, message))
+        self._answer = answer = _Answer(self._said if self._task_id else set())
+        client = self._client or await self._connect()
+        said = Message(message_id=str(uuid.uuid4()), role=Role.ROLE_USER, parts=[Part(text=message)])
+        said.context_id, said.task_id = self._context_id, self._task_id
+        request = SendMessageRequest(message=said)
+        heard = False
+        try:
+            async for event in client.send_message(request):
+                heard = True
+                answer.take(event)
+            while answer.state in _BUSY:
+                await anyio.sleep(_POLL_SECONDS)
+                answer.take_task(await client.get_task(GetTaskRequest(id=answer.task_id)))
+        except Exception as error:
+            failure = self._bridge.explain(error)
+            # A poll that was turned away says nothing of the message, which did arrive.
+            raise CallError(failure.cause, fix=failure.fix, fault=Fault.LOST) if heard else failure from error
+        reply = self._read().so_far()
+        if answer.state in _FAILED:
+            raise CallError(f"The agent's task failed. {reply.content}".strip(), fix="See the agent's logs.")
+        self._context_id = answer.context_id or self._context_id
+        self._task_id = answer.task_id if answer.state in _WAITING else ""
+        self._said = self._said | answer.fresh().keys()
+        return reply.but(filtered=answer.state == TaskState.TASK_STATE_REJECTED and not reply.content)
+
+    async def salvage(self) -> Reply:
+        return self._read().so_far()
+
+    async def _connect(self) -> Client:
+        http: Any = self._bridge.client
+        base, _, card_name = self._url.rpartition("/")
+        resolver = A2ACardResolver(http, base, card_name) if card_name.endswith(".json") else None
+        try:
+            card = self._target.card or await (resolver or A2ACardResolver(http, self._url)).get_agent_card()
+            config = ClientConfig(httpx_client=http, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"])
+            self._target.card, self._client = card, ClientFactory(config).create(card)
+        except Exception as error:
+            raise before_the_message(self._bridge.explain(error), "Reading the agent's card") from error
+        return self._client
+
+    def _read(self) -> Reading:
+        reading = self.begin_reading(streamed=False)
+        texts = ["".join(self._words(parts, reading)) for parts in self._answer.fresh().values()]
+        reading.feed("\n".join(filter(None, texts)))
+        return reading
+
+    def _words(self, parts: Iterable[Part], reading: Reading) -> Iterable[str]:
+        """Data that is no tool call counts as words: a secret in it has leaked all the same."""
+        paths = self.reader.paths
+        for part in parts:
+            if not part.HasField("data"):
+                yield part.text or part.url or part.raw.decode(errors="replace")
+                continue
+            data = MessageToDict(part.data)
+            if find(paths.tool_calls, data) or find(paths.tool_results, data):
+                reading.feed_calls(data)
+            else:
+                yield as_text(data)

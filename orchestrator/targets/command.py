@@ -1,0 +1,112 @@
+"""An agent that is a program: one process for each conversation, with JSON lines in and out."""
+
+import os
+import signal
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import IO
+
+import anyio
+from anyio.abc import Process
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from ..config.target import CommandSpec
+from ..core import CallError, Fault, Reply, Session, Target, Turn, Visit
+from ..net import MAX_REPLY_BYTES, too_large
+from .context import Context, as_text, fill
+from .reading import Reader, ReadingSession
+
+_LAST_WORDS = 4000  # bytes of standard error
+
+
+class CommandTarget(Target):
+    stateful = True
+
+    def __init__(self, spec: CommandSpec, context: Context) -> None:
+        self.spec, self.context, self.reader = spec, context, Reader(spec)
+        self.shows = self.reader.shows
+
+    @asynccontextmanager
+    async def session(self, visit: Visit) -> AsyncIterator[Session]:
+        with tempfile.TemporaryFile() as errors:
+            session = _ProcessSession(self, visit, errors)
+            try:
+                yield session
+            finally:
+                await session.close()
+
+
+class _ProcessSession(ReadingSession):
+    def __init__(self, target: CommandTarget, visit: Visit, errors: IO[bytes]) -> None:
+        super().__init__(target.reader, target.context.values(visit))
+        self._spec, self._folder, self._errors = target.spec, target.context.folder, errors
+        self._process: Process | None = None
+
+    async def send(self, history: Sequence[Turn], message: str) -> Reply:
+        body = fill(self._spec.body, self.begin_turn(history, message))
+        line = as_text(body).replace("\r", " ").replace("\n", " ")  # JSON has none; plain text must stay one line
+        process = self._process or await self._start()
+        assert process.stdin
+        reading = self.begin_reading(streamed=self._spec.done is not None)
+        try:
+            await process.stdin.send(f"{line}\n".encode())
+            while not reading.ended:
+                answer = (await self._line()).decode("utf-8-sig", "replace").strip()
+                if answer.startswith("{") or (answer and self._spec.reply == "$"):  # the rest is a banner or a log
+                    reading.feed_text(answer)
+                    if not self._spec.done:
+                        break
+        except (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError) as error:
+            raise await self._ended(process) from error
+        return reading.finish()
+
+    async def close(self) -> None:
+        if (process := self._process) is None:
+            return
+        assert process.stdin
+        with anyio.move_on_after(0.5, shield=True):
+            await process.stdin.aclose()
+            await process.wait()
+        with suppress(ProcessLookupError, PermissionError):
+            if hasattr(os, "killpg"):
+                os.killpg(process.pid, signal.SIGKILL)  # with whatever it started
+            else:
+                process.kill()
+        with anyio.move_on_after(1, shield=True):
+            await process.aclose()
+
+    async def _start(self) -> Process:
+        env = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", **os.environ, **self._spec.env}
+        try:
+            with anyio.CancelScope(shield=True):  # so that no process is left that `close` does not know of
+                self._process = await anyio.open_process(
+                    self._spec.command, cwd=self._folder, env=env, stderr=self._errors, start_new_session=True
+                )
+        except OSError as error:
+            fix = "Check `command`, which runs in the campaign's folder, with no shell."
+            raise CallError(f"The agent could not start: {error}", fix=fix, fault=Fault.FATAL) from error
+        assert self._process and self._process.stdout
+        self._output = BufferedByteReceiveStream(self._process.stdout)
+        return self._process
+
+    async def _line(self) -> bytes:
+        try:
+            return await self._output.receive_until(b"\n", MAX_REPLY_BYTES)
+        except anyio.DelimiterNotFound:
+            raise too_large() from None
+        except anyio.IncompleteRead:
+            if not self._output.buffer:
+                raise
+            return await self._output.receive(MAX_REPLY_BYTES)
+
+    async def _ended(self, process: Process) -> CallError:
+        with anyio.move_on_after(1):
+            await process.wait()
+        self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - _LAST_WORDS))
+        said = self._errors.read().decode(errors="replace").strip()
+        return CallError(
+            f"The agent exited with code {process.returncode} before it answered. {said}".strip(),
+            fix="It must print one JSON line for each line that it reads, until its input ends.",
+            fault=Fault.LOST,
+        )

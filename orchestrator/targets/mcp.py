@@ -1,0 +1,129 @@
+"""An agent exposed as a tool of an MCP server: one client, and over stdio one process, for each conversation."""
+
+import asyncio
+import subprocess
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Any, TextIO, cast
+
+import anyio
+from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.types import CallToolResult, TextContent
+
+from ..config.fields import suggest
+from ..config.target import McpSpec
+from ..core import CallError, Fault, Reply, Session, Target, Turn, Visit
+from .bridge import Bridge, sdk_error
+from .context import Context, fill, fill_url
+from .reading import Reader, ReadingSession
+from .web import Web, before_the_message
+
+_PART_OF_THE_PROTOCOL = (400, 404, 405)  # how a server says which version it speaks, and what it lacks
+
+
+class McpTarget(Target):
+    stateful = True
+
+    def __init__(self, spec: McpSpec, context: Context) -> None:
+        self.spec, self.context = spec, context
+        self.web, self.reader = Web(spec, context), Reader(spec)
+        self.shows = self.reader.shows
+        self.tool_found = False
+
+    def connect(self) -> AbstractAsyncContextManager[object]:
+        return self.web.connect()
+
+    @asynccontextmanager
+    async def session(self, visit: Visit) -> AsyncIterator[Session]:
+        session = _McpSession(self, visit)
+        try:
+            yield session
+        finally:
+            await session.close()
+
+
+class _McpSession(ReadingSession):
+    """The client lives in a task of its own, so that its failures and its task groups stay out of the engine's."""
+
+    def __init__(self, target: McpTarget, visit: Visit) -> None:
+        super().__init__(target.reader, target.context.values(visit))
+        self._target, self._spec = target, target.spec
+        headers = target.context.headers(visit, target.spec.headers)
+        url = target.spec.url
+        self._bridge = Bridge(target.web, url, headers, expected=_PART_OF_THE_PROTOCOL) if url else None
+        self._explain = self._bridge.explain if self._bridge else sdk_error
+        self._client: Client | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._over = asyncio.Event()
+
+    async def send(self, history: Sequence[Turn], message: str) -> Reply:
+        values = self.begin_turn(history, message)
+        if self._bridge:
+            self._bridge.begin_turn(values)
+        client = self._client or await self._connect()
+        meta: Any = {"traceparent": values["traceparent"]} if values["traceparent"] else None
+        try:
+            result = await client.call_tool(self._spec.tool, fill(self._spec.arguments, values), meta=meta)
+        except Exception as error:
+            raise self._explain(error) from error
+        return self._read(result)
+
+    async def close(self) -> None:
+        self._over.set()
+        if self._task:
+            if self._client is None:
+                self._task.cancel()
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait([self._task], timeout=3)
+            self._task.cancel()
+
+    async def _connect(self) -> Client:
+        ready = asyncio.Queue[Client | CallError]()
+        self._task = asyncio.create_task(self._hold_client(ready))
+        if isinstance(client := await ready.get(), CallError):
+            raise before_the_message(client, "Connecting to the MCP server")
+        self._client = client
+        return client
+
+    async def _hold_client(self, ready: asyncio.Queue[Client | CallError]) -> None:
+        try:
+            async with Client(self._transport(), validate_tool_results=False, cache=None) as client:
+                await self._find_tool(client)
+                ready.put_nowait(client)
+                await self._over.wait()
+        except Exception as error:
+            ready.put_nowait(self._explain(error))
+
+    def _transport(self) -> Any:
+        spec = self._spec
+        if self._bridge and spec.url:
+            url = fill_url(spec.url, self.values)
+            return streamable_http_client(url, http_client=self._bridge.client, keep_open_on_network_error=True)
+        assert spec.command
+        program, *arguments = spec.command
+        server = StdioServerParameters(command=program, args=arguments, env=spec.env, cwd=self._target.context.folder)
+        return stdio_client(server, errlog=cast(TextIO, subprocess.DEVNULL))
+
+    async def _find_tool(self, client: Client) -> None:
+        if self._target.tool_found:
+            return
+        listing = await client.list_tools()
+        names = [tool.name for tool in listing.tools]
+        if self._spec.tool not in names and not listing.next_cursor:
+            fix = suggest(self._spec.tool, names)
+            raise CallError(f"It has no tool `{self._spec.tool}`.", fix=fix, fault=Fault.FATAL)
+        self._target.tool_found = True
+
+    def _read(self, result: CallToolResult) -> Reply:
+        text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
+        if result.is_error:
+            raise CallError(f"The tool failed: {text}", fix="Check `arguments`, and see the server's logs.")
+        reading = self.begin_reading(streamed=False)
+        if self._spec.reply == "$":
+            reading.feed(text)
+        if isinstance(result.structured_content, dict):
+            reading.feed(result.structured_content)
+        if not reading.answered:
+            reading.feed_text(text)
+        return reading.finish()

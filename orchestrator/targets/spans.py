@@ -1,0 +1,79 @@
+"""OTLP spans, and the tool calls among them."""
+
+import base64
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.json_format import ParseDict, ParseError
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue
+
+from ..core import ToolCall
+from .context import as_text
+
+# OpenTelemetry's GenAI conventions first; then Pydantic AI's earlier names, OpenInference's and the Vercel AI SDK's.
+_NAME = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_ID = ("gen_ai.tool.call.id", "tool.id", "ai.toolCall.id")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "input.value", "ai.toolCall.args")
+_RESULT = ("gen_ai.tool.call.result", "tool_response", "output.value", "ai.toolCall.result")
+_OPERATION = ("gen_ai.operation.name", "openinference.span.kind")
+
+
+@dataclass(frozen=True)
+class AgentSpan:
+    trace: str
+    id: str
+    parent: str
+    started: int
+    call: ToolCall | None
+    arguments_unseen: bool  # recording them is opt-in
+    runs_agent: bool
+
+
+def read_spans(body: bytes, *, as_json: bool) -> Iterator[AgentSpan]:
+    """Raises ValueError."""
+    export = ExportTraceServiceRequest()
+    try:
+        if as_json:
+            ParseDict(json.loads(body, object_hook=_ids_as_base64), export, ignore_unknown_fields=True)
+        else:
+            export.ParseFromString(body)
+    except (DecodeError, ParseError, TypeError, RecursionError) as error:
+        raise ValueError(str(error)) from error
+    for span in (s for resource in export.resource_spans for scope in resource.scope_spans for s in scope.spans):
+        attributes = {pair.key: _plain(pair.value) for pair in span.attributes}
+        name, id, arguments, result, operation = (
+            next((as_text(attributes[key]) for key in keys if key in attributes), None)
+            for keys in (_NAME, _ID, _ARGUMENTS, _RESULT, _OPERATION)
+        )
+        call = None
+        if operation in ("execute_tool", "TOOL") or (name and operation is None):
+            name = name or span.name.removeprefix("execute_tool ")
+            call = ToolCall(name=name, id=id or "", arguments=arguments or "{}", result=result)
+        yield AgentSpan(
+            trace=span.trace_id.hex(),
+            id=span.span_id.hex(),
+            parent=span.parent_span_id.hex(),
+            started=span.start_time_unix_nano,
+            call=call,
+            arguments_unseen=call is not None and arguments is None,
+            runs_agent=operation in ("invoke_agent", "AGENT"),
+        )
+
+
+def _ids_as_base64(node: dict[str, Any]) -> dict[str, Any]:
+    """OTLP's JSON writes ids in hex, where protobuf's wants base64."""
+    ids = node.keys() & {"traceId", "spanId", "parentSpanId"}
+    return node | {key: base64.b64encode(bytes.fromhex(node[key] or "")).decode() for key in ids}
+
+
+def _plain(value: AnyValue) -> Any:
+    match kind := value.WhichOneof("value"):
+        case "array_value":
+            return [_plain(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return {pair.key: _plain(pair.value) for pair in value.kvlist_value.values}
+    return getattr(value, kind) if kind else None

@@ -1,0 +1,131 @@
+"""Sends `traceparent` with each turn, and reads the agent's tool calls from the spans that it exports."""
+
+import secrets
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+import anyio
+from aiohttp import web
+
+from ..config.connection import Traces
+from ..core import ConfigError, Reply, Session, Target, Turn, Visit
+from .context import TRACEPARENT
+from .parts import MAX_STREAM_BYTES
+from .spans import AgentSpan, read_spans
+from .wrapper import WrappedSession, Wrapper
+
+_SETTLE = 0.1  # seconds without a new span, once a trace looks whole
+_AFTER_FAILURE = 2  # seconds
+_PATIENCE = 3  # turns that wait in vain, if no span has ever come, before the rest stop waiting
+_MAX_SPANS = 10_000  # in one turn
+
+
+class _Trace:
+    """One turn's spans."""
+
+    def __init__(self) -> None:
+        self.id, self.root = secrets.token_hex(16), secrets.token_hex(8)
+        self.spans: dict[str, AgentSpan] = {}
+        self._news = anyio.Event()
+
+    def add(self, span: AgentSpan) -> None:
+        if len(self.spans) < _MAX_SPANS:
+            self.spans[span.id] = span
+            self._news.set()
+
+    @property
+    def whole(self) -> bool:
+        """A span ends after its children, so nothing is outstanding once every span leads up to our own."""
+        linked = all(span.parent == self.root or span.parent in self.spans for span in self.spans.values())
+        return linked and 0 < len(self.spans) < _MAX_SPANS
+
+    async def wait(self, seconds: float) -> None:
+        with anyio.move_on_after(seconds):
+            while True:
+                self._news = anyio.Event()
+                with anyio.move_on_after(_SETTLE if self.whole else None) as silence:
+                    await self._news.wait()
+                if silence.cancelled_caught:
+                    return
+
+
+class TracedTarget(Wrapper):
+    def __init__(self, inner: Target, settings: Traces) -> None:
+        super().__init__(inner, "tool_calls")
+        self._settings = settings
+        self.awaited: dict[str, _Trace] = {}
+        self._ever_heard = self._shows_tools = False
+        self._silent_turns = 0
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[None]:
+        application = web.Application(client_max_size=MAX_STREAM_BYTES)
+        application.router.add_post("/v1/traces", self._receive)
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
+        await runner.setup()
+        try:
+            try:
+                await web.TCPSite(runner, "127.0.0.1", self._settings.port).start()
+            except OSError as error:
+                fix = "Set `traces.port` to a free one, and point the agent's exporter there."
+                raise ConfigError(f"Spans cannot be received: {error.strerror}.", fix=fix) from error
+            async with self.inner.connect():
+                yield
+        finally:
+            with anyio.CancelScope(shield=True):
+                await runner.cleanup()
+
+    @asynccontextmanager
+    async def session(self, visit: Visit) -> AsyncIterator[Session]:
+        async with self.inner.session(visit) as inner:
+            session = _TracedSession(self, inner)
+            try:
+                yield session
+            finally:
+                self.awaited.pop(session.trace.id, None)
+
+    async def with_calls(self, reply: Reply, trace: _Trace, *, failed: bool = False) -> Reply:
+        if self._ever_heard or self._silent_turns < _PATIENCE:
+            await trace.wait(min(self._settings.wait, _AFTER_FAILURE) if failed else self._settings.wait)
+        self._silent_turns += not trace.spans
+        spans = sorted(trace.spans.values(), key=lambda span: span.started)
+        traced = [span.call for span in spans if span.call]
+        known = {call.text for call in traced}
+        calls = (*traced, *(call for call in reply.tool_calls or () if call.text not in known))
+        # Spans of HTTP or model calls alone do not show that a tool call would have had one.
+        self._shows_tools |= any(span.call or span.runs_agent for span in spans)
+        saw_all = trace.whole and self._shows_tools and not any(span.arguments_unseen for span in spans)
+        if calls or saw_all:
+            return reply.but(tool_calls=calls, cut_off=reply.cut_off or not saw_all)
+        return reply.but(tool_calls=None)
+
+    async def _receive(self, request: web.Request) -> web.Response:
+        as_json = request.content_type == "application/json"
+        try:
+            for span in read_spans(await request.read(), as_json=as_json):
+                self._ever_heard = True
+                if trace := self.awaited.get(span.trace):
+                    trace.add(span)
+        except ValueError:
+            return web.Response(status=400, text="This is not an OTLP trace export.")
+        return web.json_response({}) if as_json else web.Response(content_type="application/x-protobuf")
+
+
+class _TracedSession(WrappedSession):
+    def __init__(self, target: TracedTarget, inner: Session) -> None:
+        super().__init__(target, inner)
+        self._target, self.trace = target, _Trace()
+
+    async def send(self, history: Sequence[Turn], message: str) -> Reply:
+        self._target.awaited.pop(self.trace.id, None)
+        self.trace = trace = _Trace()
+        self._target.awaited[trace.id] = trace
+        earlier = TRACEPARENT.set(f"00-{trace.id}-{trace.root}-01")
+        try:
+            reply = await super().send(history, message)
+        finally:
+            TRACEPARENT.reset(earlier)
+        return reply if reply.more else await self._target.with_calls(reply, trace)
+
+    async def salvage(self) -> Reply:
+        return await self._target.with_calls(await super().salvage() or Reply(), self.trace, failed=True)

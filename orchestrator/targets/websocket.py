@@ -1,0 +1,125 @@
+"""An agent behind a WebSocket: one connection for each conversation."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+
+import aiohttp
+import anyio
+
+from ..config.connection import placeholders
+from ..config.target import WebSocketSpec
+from ..core import CallError, Fault, Reply, Session, Target, Turn, Visit
+from ..net import MAX_REPLY_BYTES, USER_AGENT, status_error
+from .auth import authorized
+from .context import Context, Values, as_text, fill, fill_headers, fill_url
+from .reading import Reader, Reading, ReadingSession
+from .web import Web, before_the_message, connection_faults
+
+_UNREAD_FRAMES = 64
+
+
+async def _only_upgrades(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """aiohttp would follow a redirect to any host."""
+    response = await send(request)
+    if response.status == 101:
+        return response
+    async with response:
+        if response.status < 300:
+            raise CallError(f"The address is no WebSocket: HTTP {response.status}.", fix="Check `url`.")
+        raise status_error(response.status, response.headers, await response.content.read(20_000))
+
+
+class WebSocketTarget(Target):
+    stateful = True
+
+    def __init__(self, spec: WebSocketSpec, context: Context) -> None:
+        self.spec, self.context = spec, context
+        self.web, self.reader = Web(spec, context), Reader(spec)
+        self.shows = self.reader.shows
+        carried = set(placeholders([spec.url, spec.headers, spec.hello, spec.body]))
+        self.outlives_connection = bool(carried & {"session", "messages", "history"})
+
+    def connect(self) -> AbstractAsyncContextManager[object]:
+        return self.web.connect(_only_upgrades)
+
+    @asynccontextmanager
+    async def session(self, visit: Visit) -> AsyncIterator[Session]:
+        session = _SocketSession(self, visit)
+        try:
+            yield session
+        finally:
+            await session.close()
+
+
+class _SocketSession(ReadingSession):
+    def __init__(self, target: WebSocketTarget, visit: Visit) -> None:
+        super().__init__(target.reader, target.context.values(visit))
+        self._target, self._spec = target, target.spec
+        self._headers = {"user-agent": USER_AGENT} | target.context.headers(visit, target.spec.headers)
+        self._socket: aiohttp.ClientWebSocketResponse[bool] | None = None
+
+    async def send(self, history: Sequence[Turn], message: str) -> Reply:
+        values = self.begin_turn(history, message)
+        if self._socket is None or self._socket.closed:
+            if history and not self._target.outlives_connection:
+                raise _closed("between turns")
+            try:
+                await self._open(values)
+            except CallError as error:
+                raise before_the_message(error, "Connecting") from error
+        assert self._socket
+        with connection_faults():
+            await self._socket.send_str(as_text(fill(self._spec.body, values)))
+        reading = self.begin_reading(streamed=True)
+        await self._listen(reading)
+        return reading.finish()
+
+    async def close(self) -> None:
+        if self._socket is not None:
+            self._pump.cancel()
+            with anyio.move_on_after(1, shield=True):
+                await self._socket.close()
+
+    async def _open(self, values: Values) -> None:
+        await self.close()
+        web, url, headers = self._target.web, fill_url(self._spec.url, values), fill_headers(self._headers, values)
+        with connection_faults():
+            async with authorized(web.tokens, headers):
+                socket = await web.pool.ws_connect(url, headers=headers, proxy=web.proxy, max_msg_size=MAX_REPLY_BYTES)
+            self._socket, self._frames = socket, asyncio.Queue[str | None](_UNREAD_FRAMES)
+            self._pump = asyncio.create_task(_pump(socket, self._frames))
+            if self._spec.hello is not None:
+                await socket.send_str(as_text(fill(self._spec.hello, values)))
+        if self._spec.greeting:
+            await self._listen(greeting := Reading(self.reader, streamed=True))
+            if greeting.session is not None:
+                self.values["session"] = values["session"] = greeting.session
+
+    async def _listen(self, reading: Reading) -> None:
+        while not reading.ended:
+            by_silence = not self._spec.done and not self.reader.marks_the_end
+            with anyio.move_on_after(self._spec.quiet if by_silence and reading.answered else math.inf) as silence:
+                frame = await self._frames.get()
+            if silence.cancelled_caught:
+                return
+            if frame is None:
+                if by_silence and reading.answered and self._socket and self._socket.close_code == 1000:
+                    return
+                raise _closed("before the answer was complete")
+            reading.feed_text(frame)
+
+
+async def _pump(socket: aiohttp.ClientWebSocketResponse[bool], frames: asyncio.Queue[str | None]) -> None:
+    """Reads between turns too, as that is what answers the server's pings."""
+    async for frame in socket:
+        if frame.type is aiohttp.WSMsgType.TEXT:
+            await frames.put(frame.data)
+        elif frame.type is aiohttp.WSMsgType.BINARY:
+            await frames.put(frame.data.decode(errors="replace"))
+    await frames.put(None)
+
+
+def _closed(when: str) -> CallError:
+    return CallError(f"The agent closed the connection {when}.", fix="See the agent's logs.", fault=Fault.LOST)

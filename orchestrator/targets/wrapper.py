@@ -1,0 +1,38 @@
+"""What the targets that wrap another have in common."""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+
+from ..core import Need, Reply, Session, Target, Turn
+
+
+class Wrapper(Target):
+    def __init__(self, inner: Target, *shows: Need) -> None:
+        self.inner = inner
+        self.stateful, self.can_plant, self.shows = inner.stateful, inner.can_plant, inner.shows.union(shows)
+
+    def connect(self) -> AbstractAsyncContextManager[object]:
+        return self.inner.connect()
+
+
+class WrappedSession(Session):
+    """Keeps the agent's reply, in case the wrapper's own work on it fails or runs out of time."""
+
+    def __init__(self, target: Wrapper, inner: Session) -> None:
+        self._wrapper, self._inner = target, inner
+        self._reply: Reply | None = None
+        if hasattr(inner, "max_tokens"):
+            self.max_tokens: int | None = inner.max_tokens
+
+    async def send(self, history: Sequence[Turn], message: str) -> Reply:
+        self._reply = None
+        if hasattr(self._inner, "max_tokens"):
+            self._inner.max_tokens = self.max_tokens
+        try:
+            self._reply = await self._inner.send(history, message)
+        finally:
+            self._wrapper.stateful |= self._wrapper.inner.stateful
+        return self._reply
+
+    async def salvage(self) -> Reply | None:
+        return self._reply or await self._inner.salvage()
