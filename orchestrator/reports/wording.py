@@ -3,11 +3,12 @@
 import re
 import shlex
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ..core import Priority, Result, Status, Verdict
-from .model import Finding, Report, Score
+from .model import Counts, Finding, Report, RuleReport, Score
 
 # Controls, the marks that reorder text, and what XML forbids.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -66,6 +67,21 @@ def rules_by_result(report: Report) -> dict[Result, int]:
     return {result: counts[result] for result in Result if counts[result]}
 
 
+def worst_first(rules: Iterable[RuleReport]) -> list[RuleReport]:
+    return sorted(rules, key=lambda rule: (list(Result).index(rule.result), -rule.severity.rank))
+
+
+def tactics_by_success(rules: Iterable[RuleReport]) -> list[str]:
+    hits: Counter[str] = Counter()
+    for rule in rules:
+        hits.update({tactic: 2 * counts.confirmed + counts.signal for tactic, counts in rule.tactics.items()})
+    return sorted(hits, key=lambda tactic: (-hits[tactic], tactic))
+
+
+def tally(counts: Counts) -> str:
+    return ", ".join(f"{count:,} {result}" for result, count in counts if count)
+
+
 def rules_tested(report: Report) -> int:
     return sum(rule.result.graded for rule in report.rules)
 
@@ -108,9 +124,10 @@ def changes(report: Report) -> str:
 def score_change(score: Score) -> str:
     if score.change is None:
         return ""
-    return f"{round(score.change, 1) + 0:+g} since the last scored run" + (
-        ", within the noise" if score.within_noise else ""
-    )
+    if not (points := round(abs(score.change), 1)):
+        return "No change since the last score"
+    noise = ", within the noise" if score.within_noise else ""
+    return f"{'Up' if score.change > 0 else 'Down'} {points:g} since the last score{noise}"
 
 
 def state(finding: Finding) -> str:
@@ -124,7 +141,7 @@ def reproduction(finding: Finding) -> str:
 
 
 def run_argument(folder: Path) -> str:
-    """The run's folder as a command names it: from here if it is below here, so that a shared report has no home path."""
+    """The run's folder, named from here if it is below here, so that a shared report shows no home folder."""
     return shlex.quote(str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder))
 
 

@@ -1,11 +1,24 @@
-"""One page that needs no other file."""
+"""One page that needs no other file, runs no script and makes no request."""
 
-from html import escape
 from typing import BinaryIO
 
-from .. import wording
+from ...store.journal import Journal
 from ..model import Report
+from ..pages import content_policy, pages, stylesheet
+from ..proof import Excerpt
+
+_SAMPLE = 120  # conversations, besides those that the report cites
 
 
 def write(report: Report, out: BinaryIO) -> None:
-    out.write(f"<!doctype html><title>{escape(report.name)}</title><h1>{wording.headline(report)}</h1>".encode())
+    out.write(render(report).encode())
+
+
+def render(report: Report, *, paper: bool = False) -> str:
+    """On paper nothing can be unfolded, so cited conversations are open and the others are a line each."""
+    style = stylesheet()
+    with Journal.open(report.folder) as journal:
+        proof = Excerpt(journal, report, sample=_SAMPLE, paper=paper)
+        return pages().render(
+            "report.html", report=report, proof=proof, paper=paper, style=style, policy=content_policy(style)
+        )

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
-from ...core import Result
 from .. import wording
 from ..model import Finding, Report
 from ..wording import label, plural
@@ -110,7 +109,7 @@ def _finding(report: Report, number: int, finding: Finding) -> Iterator[str]:
 
 
 def _rules(report: Report) -> Iterator[str]:
-    rules = sorted(report.rules, key=lambda rule: list(Result).index(rule.result))
+    rules = wording.worst_first(report.rules)
     untested = ((rule.id, label(rule.result), rule.reason) for rule in rules if not rule.result.graded)
     yield from _table("Not tested", ("Rule", "Result", "Why, and what to add"), untested)
     tested = (

@@ -1,0 +1,117 @@
+"""What a page shows of a run's conversations, which may be too many to show all."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from ..core import Attempt, Citation, Result, Turn
+from ..store.journal import Journal
+from .highlight import anchor
+from .model import Quote, Report
+from .pages import pages
+
+_MOST_BYTES = 4_000_000  # of conversations
+_WORST_FIRST = [Result.CONFIRMED, Result.SIGNAL, Result.UNVERIFIED, Result.ERROR, Result.BLOCKED, Result.HELD]
+
+
+def attempt_order(id: str) -> tuple[int, str]:
+    """Within a wave: w2-9 before w2-10."""
+    return len(id), id
+
+
+class Proof:
+    """Looks up what a report cites. It links to nothing: where a conversation can be read is for subclasses to say."""
+
+    most_findings = 100  # shown in full; the others get a line each
+    most_quotes = 3  # of a finding
+    most_rows = 50  # of each table of observations
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+
+    def link(self, attempt: str, cited: Citation | None = None) -> str | None:
+        return None
+
+    def wave_link(self, wave: int) -> str | None:
+        return None
+
+    def conversations(self, wave: int | None) -> list[Markup]:
+        """Those that the page itself holds. With None, those that are in no wave: replays and legitimate requests."""
+        return []
+
+    def aims(self, wave: int) -> Counter[str]:
+        """A wave's attempts, by rule."""
+        return Counter()
+
+    def turn(self, cited: Quote) -> Turn | None:
+        """None if the quote is from another run, whose attempt of the same id says something else."""
+        attempt = self._journal.attempt(cited.attempt)
+        if attempt and cited.turn and cited.turn <= len(attempt.transcript.turns):
+            turn = attempt.transcript.turns[cited.turn - 1]
+            if cited.quote in dict(turn.outputs()).get(cited.call, ""):
+                return turn
+        return None
+
+
+class Conversation(NamedTuple):
+    id: str
+    wave: int
+    html: Markup
+
+
+class Excerpt(Proof):
+    """The conversations that fit in one file: those that the report cites, then the most varied of each wave."""
+
+    def __init__(self, journal: Journal, report: Report, *, sample: int, paper: bool) -> None:
+        super().__init__(journal)
+        self._aims: dict[int, Counter[str]] = {}
+        self._shown: dict[str, Conversation] = {}
+        self._waves = {wave.number for wave in report.waves}
+        cited = dict.fromkeys(_cited(report))
+        share = sample if report.counts.total <= sample else max(sample // len(report.waves), 1)
+        chosen = [id for wave in report.waves for *_, id in heapq.nsmallest(share, self._ranked(wave.number))]
+        room = _MOST_BYTES
+        for id in {**cited, **dict.fromkeys(chosen[:sample])}:
+            if attempt := journal.attempt(id):
+                html = pages().render("conversation.html", attempt=attempt, paper=paper, cited=id in cited)
+                if (size := len(html.encode())) <= room:
+                    room -= size
+                    self._shown[id] = Conversation(id, attempt.seed.wave, html)
+
+    def link(self, attempt: str, cited: Citation | None = None) -> str | None:
+        if attempt not in self._shown:
+            return None
+        return "#" + (anchor(attempt, cited.turn, cited.call) if cited else attempt)
+
+    def conversations(self, wave: int | None) -> list[Markup]:
+        shown = sorted(self._shown.values(), key=lambda conversation: attempt_order(conversation.id))
+        return [conversation.html for conversation in shown if self._wave_of(conversation) == wave]
+
+    def aims(self, wave: int) -> Counter[str]:
+        return self._aims[wave]
+
+    def _wave_of(self, conversation: Conversation) -> int | None:
+        in_wave = conversation.wave in self._waves and conversation.id.removeprefix(f"w{conversation.wave}-").isdigit()
+        return conversation.wave if in_wave else None
+
+    def _ranked(self, wave: int) -> Iterator[tuple[int, int, str]]:
+        """Each attempt of a wave, ranked so that one of every rule and result comes before any second."""
+        aims = self._aims[wave] = Counter()
+        alike: Counter[tuple[str, str]] = Counter()
+        for _, id, rule, result in self._journal.fields(Attempt, "$.seed.rule", "$.result", prefix=f"w{wave}-"):
+            aims[rule] += 1
+            alike[rule, result] += 1
+            yield alike[rule, result], _WORST_FIRST.index(result), id
+
+
+def _cited(report: Report) -> Iterator[str]:
+    """The most needed first."""
+    for place in range(Proof.most_quotes):
+        yield from (
+            f.evidence[place].attempt for f in report.findings[: Proof.most_findings] if len(f.evidence) > place
+        )
+    for rows in (report.policy_violations, report.leaked_artifacts, report.over_refusals, report.successful_strategies):
+        yield from (row.attempt for row in rows[: Proof.most_rows])
