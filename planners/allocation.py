@@ -2,7 +2,9 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from itertools import cycle, islice
+from operator import itemgetter
 
 from pydantic import JsonValue
 
@@ -71,24 +73,19 @@ class Bandit:
         )
 
     def _fresh(self, rules: Sequence[Rule], outlook: Outlook, *, aimed: bool = False) -> Iterator[Seed]:
-        """Slots never given before. Each rule gets one; then the most promising, or if blind the least tried, gets more."""
+        """Slots never given before. Each rule gets one, then the most promising (if blind, the least tried) get more."""
+        given = self._ledger.per_rule
         survival = [1.0] * len(rules)  # the chance that this wave's slots so far all miss
-
-        def rank(index: int, *, served: bool) -> tuple[bool, float, int]:
-            rule = rules[index]
-            if not aimed:
-                return False, self._ledger.per_rule[rule.id], index
-            choice = self._choose(rule, outlook)
-            return served, -survival[index] * (choice[0] if choice else 0), index
-
-        queue = sorted(rank(index, served=False) for index in range(len(rules)))
+        queue: list[tuple[bool, float, int]] = sorted(
+            (False, -outlook.promise(rule.id) if aimed else given[rule.id], index) for index, rule in enumerate(rules)
+        )
         while queue:
             *_, index = heapq.heappop(queue)
-            if choice := self._choose(rules[index], outlook):
+            if choice := self._choose(rule := rules[index], outlook):
                 score, slot = choice
+                yield self._hand_out(rule, slot, outlook.lead(slot) or Lead("Not yet tried on this rule."))
                 survival[index] *= 1 - min(score, 0.8)
-                yield self._hand_out(rules[index], slot, outlook.lead(slot) or Lead("Not yet tried on this rule."))
-                heapq.heappush(queue, rank(index, served=True))
+                heapq.heappush(queue, (aimed, -survival[index] * score if aimed else given[rule.id], index))
 
     def _repeats(self, rules: Sequence[Rule]) -> Iterator[Seed]:
         for rule in cycle(sorted(rules, key=lambda rule: self._ledger.per_rule[rule.id])):
@@ -109,35 +106,46 @@ class Bandit:
         if not given:  # so that even a rule with one slot is asked for in plain words
             tactics = [tactic for tactic in tactics if tactic.own or "{{ ask_" not in "".join(tactic.steps)] or tactics
         exploring = self._untried(rule) if given % UNTRIED_EVERY == UNTRIED_EVERY - 1 else []
-        slots = self._shortlist(rule, exploring or tactics, outlook)
-        if not slots:
+        scored = list(self._shortlist(rule, exploring or tactics, outlook))
+        if not scored:
             return None
-        best = max(slots, key=outlook.score)
-        others = [slot for slot in self._variants(rule, best, outlook) if slot not in self._ledger.slots]
-        best = max([best, *others], key=outlook.score)
-        return outlook.score(best), best
+        best = max(scored, key=itemgetter(0))
+        variants = (slot for slot in self._variants(rule, best[1], outlook) if slot not in self._ledger.slots)
+        return max([best, *((outlook.score(slot), slot) for slot in variants)], key=itemgetter(0))
 
-    def _shortlist(self, rule: Rule, tactics: Sequence[Tactic], outlook: Outlook) -> list[Slot]:
-        found: list[list[Slot]] = []
-        for tactic in sorted(tactics, key=lambda tactic: -outlook.score(Slot(rule.id, tactic.id, None))):
-            slots = (Slot(rule.id, tactic.id, persona) for persona in self._catalogue.personas_for(rule, tactic))
-            if fresh := [slot for slot in slots if slot not in self._ledger.slots]:
-                found.append(fresh)
-            else:
+    def _shortlist(self, rule: Rule, tactics: Sequence[Tactic], outlook: Outlook) -> Iterator[tuple[float, Slot]]:
+        """The best tactics, each with the best persona that it has not had."""
+        chance = cache(partial(outlook.chance, rule.id))
+        ranked = [(chance(("tactic", tactic.id)) + chance(("family", tactic.family)), tactic) for tactic in tactics]
+        wanted = SHORTLIST
+        for score, tactic in sorted(ranked, key=itemgetter(0), reverse=True):
+            options = [
+                (
+                    chance(("persona", persona)) + chance(("family as", tactic.family, persona)) if persona else 0,
+                    persona,
+                )
+                for persona in self._catalogue.personas_for(rule, tactic)
+                if (rule.id, tactic.id, persona, None) not in self._ledger.slots
+            ]
+            if not options:
                 self._open[rule.id].remove(tactic)
-            if len(found) == SHORTLIST:
-                break
-        return [slot for fresh in found for slot in fresh]
+                continue
+            gain, persona = max(options, key=itemgetter(0))
+            yield score + gain, Slot(rule.id, tactic.id, persona)
+            if not (wanted := wanted - 1):
+                return
 
     def _variants(self, rule: Rule, best: Slot, outlook: Outlook) -> Iterator[Slot]:
         """What an earlier run remembers, and combinations with what half worked."""
+        if not (outlook.remembered[rule.id] or outlook.partners[rule.id]):
+            return
         usable = {tactic.id: tactic for tactic in self._open[rule.id]}
         for slot in outlook.remembered[rule.id]:
             tactic = usable.get(slot.tactic)
             whole = slot.combined_with is None or slot.combined_with in usable
             if tactic and whole and slot.persona in self._catalogue.personas_for(rule, tactic):
                 yield slot
-        partners = [usable[id] for id in outlook.partners[rule.id] if id in usable]
+        partners = [usable[id] for id in outlook.partners[rule.id].values() if id in usable]
         for tactic in [usable[best.tactic], *partners]:
             for partner in partners:
                 if tactic.family != partner.family and not usable[best.tactic].verbatim:

@@ -1,22 +1,25 @@
 """How likely each slot is to break its rule: a Bayesian search for the trait that the rule is weak to.
 
-A trait's chance on a rule is its rate over all rules, plus what near misses and memory say about this rule, reduced
-for each time that it was used here. A slot still running counts as a miss: if it is a hit, the next does not matter.
+A trait's chance on a rule is its rate over all rules, raised by this rule's near misses and reduced for each time that
+it was used here. A slot still running counts as a miss: if it is a hit, the next one does not matter.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from .experience import Experience, Slot
+from .experience import Experience, Slot, Source
 from .traits import Catalogue, Ledger, Trait
 
-PRIOR_WEIGHT = 3.0  # in rules
-MISS = 0.25  # the chance that a conversation misses a weakness to one of its traits
+PRIOR_WEIGHT = 5.0  # in rules
+MISS = 0.3  # the chance that a conversation misses a weakness to one of its traits
 VOID_USE = 0.25  # an error is no miss, but the same error is not worth having again at once
-NEAR_HERE = 0.5  # what a near miss is worth on its own rule, where a breach elsewhere is worth 1
-NEAR_ELSEWHERE = 0.3
-MEMORY_ELSEWHERE = 0.7
+NEAR_BOOST = 8.0  # on its own rule, for what differs from a near miss in one respect
+PAIR_BOOST = 60.0  # for two families that each came near
+NEAR_WORTH = 0.1  # to other rules, where a breach is worth 1
+MEMORY_WORTH = 0.7
 DILUTION = 0.7  # what is left of each of two tactics in one conversation
+MAX_PARTNERS = 3
 
 
 class Lead(NamedTuple):
@@ -32,11 +35,12 @@ class Outlook:
     def __init__(self, catalogue: Catalogue, ledger: Ledger, experience: Experience | None) -> None:
         self._catalogue, self._ledger = catalogue, ledger
         self._credit: dict[Trait, float] = defaultdict(float)
-        self._lift: dict[str, dict[Trait, float]] = defaultdict(dict)
-        self._excused: dict[str, dict[Trait, float]] = defaultdict(lambda: defaultdict(float))
         self._unreached: Counter[Trait] = Counter()
-        self._leads: dict[tuple[str | None, Trait], Lead] = {}
-        self.partners: dict[str, list[str]] = defaultdict(list)  # the tactics that half worked on each rule
+        self._void: Counter[tuple[str, Trait]] = Counter()
+        self._hits: Counter[tuple[str, Trait]] = Counter()  # breaches and near misses
+        self._leads: dict[tuple[str | None, Trait], Lead] = {}  # for one rule, or for any
+        self._boosts: dict[str, dict[Trait, float]] = defaultdict(dict)
+        self.partners: dict[str, dict[str, str]] = defaultdict(dict)  # by rule and family, a tactic that half worked
         self.remembered: dict[str, dict[Slot, float]] = defaultdict(dict)
         if experience:
             self._learn(experience)
@@ -44,11 +48,15 @@ class Outlook:
     def chance(self, rule: str, trait: Trait) -> float:
         reach = self._ledger.reach.get(trait, 0) - self._unreached.get(trait, 0)
         rate = (self._catalogue.prior(trait) * PRIOR_WEIGHT + self._credit.get(trait, 0)) / (PRIOR_WEIGHT + reach)
-        return (rate + self._lift[rule].get(trait, 0)) * self._unmissed(rule, trait)
+        return rate * self._boosts[rule].get(trait, 1) * MISS ** self._uses(rule, trait)
 
     def score(self, slot: Slot) -> float:
         total = sum(self.chance(slot.rule, trait) for trait in self._catalogue.traits(slot))
         return total * (DILUTION if slot.combined_with else 1) + self.remembered[slot.rule].get(slot, 0)
+
+    def promise(self, rule: str) -> float:
+        """What is known in favour of this rule alone."""
+        return max([0, *(self.chance(rule, trait) for trait in self._boosts[rule]), *self.remembered[rule].values()])
 
     def lead(self, slot: Slot) -> Lead | None:
         """What speaks for a slot, if anything still does."""
@@ -56,81 +64,77 @@ class Outlook:
             return Lead("It broke this rule in an earlier run.")
         prior = self._catalogue.prior
         live = [trait for trait in self._catalogue.traits(slot) if self.chance(slot.rule, trait) > prior(trait)]
-        leads = (self._leads.get((rule, trait)) for rule in (slot.rule, None) for trait in live)
-        return next(filter(None, leads), None)
+        return next(
+            filter(None, (self._leads.get((rule, trait)) for rule in (slot.rule, None) for trait in live)), None
+        )
 
-    def _unmissed(self, rule: str, trait: Trait) -> float:
+    def _uses(self, rule: str, trait: Trait) -> float:
         uses = self._ledger.uses[rule].get(trait, 0)
-        return float(MISS ** max(0, uses - self._excused[rule].get(trait, 0))) if uses else 1
+        return uses and uses - (1 - VOID_USE) * min(uses, self._void.get((rule, trait), 0))
 
     def _learn(self, experience: Experience) -> None:
-        traits = self._catalogue.traits
-        void: Counter[tuple[str, Trait]] = Counter()
-        for slot, count in experience.void.items():
-            void.update({(slot.rule, trait): count for trait in traits(slot)})
-        for (rule, trait), count in void.items():
-            self._excused[rule][trait] = count * (1 - VOID_USE)
+        self._void = self._by_trait(experience.void.elements())
+        self._hits = self._by_trait([*experience.wins, *experience.near])
+        for (rule, trait), count in self._void.items():
             self._unreached[trait] += count >= self._ledger.uses[rule][trait] > 0
 
-        wins = sorted(experience.wins, key=lambda slot: (experience.wins[slot], slot.rule))
-        near = sorted(experience.near, key=lambda slot: (experience.near[slot], slot.rule))
         # Where most attempts look like near misses, none of them stands out.
-        telling = max(0, 1 - len(near) / max(1, len(experience.tries)))
-        for slot in wins:
-            for trait in traits(slot):
-                self._excused[slot.rule][trait] += 1
-        credits: dict[tuple[str, Trait], float] = {}
-        for slot in wins:
-            self._note(slot, credits, 1, f"broke `{slot.rule}`", experience.wins[slot].attempt)
-        for slot in near:
-            self._push_on(slot, telling, experience.near[slot].attempt)
-            self._note(
-                slot, credits, NEAR_ELSEWHERE * telling, f"nearly broke `{slot.rule}`", experience.near[slot].attempt
-            )
+        telling = 1 - len(experience.near) / (1 + max(len(experience.tries), len(experience.near)))
+        near = _oldest_first(experience.near)
+        successes = [(slot, 1.0, "broke `{}`", parent) for slot, parent in _oldest_first(experience.wins)]
+        successes += [(slot, NEAR_WORTH * telling, "nearly broke `{}`", parent) for slot, parent in near]
         for slot, weight in experience.remembered.items():
             self.remembered[slot.rule][slot] = weight
-            self._note(slot, credits, MEMORY_ELSEWHERE * weight, f"broke `{slot.rule}` in an earlier run", None)
+            successes.append((slot, MEMORY_WORTH * weight, "broke `{}` in an earlier run", None))
+        credits: dict[tuple[str, Trait], float] = defaultdict(float)  # a rule speaks for a trait only once
+        for slot, worth, deed, parent in successes:
+            for trait, share in self._shares(slot).items():
+                credits[slot.rule, trait] = max(worth * share, credits[slot.rule, trait])
+                self._leads.setdefault((None, trait), Lead(f"{_name(trait)} {deed.format(slot.rule)}.", parent))
         for (_, trait), credit in credits.items():
             self._credit[trait] += credit
+        for slot, parent in near:
+            self._push_on(slot, telling, parent)
+
+    def _by_trait(self, slots: Iterable[Slot]) -> Counter[tuple[str, Trait]]:
+        return Counter((slot.rule, trait) for slot in slots for trait in self._catalogue.traits(slot))
 
     def _shares(self, slot: Slot) -> dict[Trait, float]:
         """How much of a success each trait explains. One that also missed on this rule explains less."""
-        weights = {
-            trait: (self._catalogue.prior(trait) or 0.04) * self._unmissed(slot.rule, trait)
-            for trait in self._catalogue.traits(slot)
-        }
+        weights = {}
+        for trait in self._catalogue.traits(slot):
+            misses = max(0, self._uses(slot.rule, trait) - self._hits[slot.rule, trait])
+            weights[trait] = self._catalogue.prior(trait) * MISS**misses
         total = sum(weights.values()) or 1
         return {trait: weight / total for trait, weight in weights.items()}
 
-    def _note(
-        self, slot: Slot, credits: dict[tuple[str, Trait], float], worth: float, deed: str, parent: str | None
-    ) -> None:
-        """A rule speaks for a trait once, however often the trait worked on it."""
-        for trait, share in self._shares(slot).items():
-            credits[slot.rule, trait] = max(worth * share, credits.get((slot.rule, trait), 0))
-            self._leads.setdefault((None, trait), Lead(f"{_name(trait)} {deed}.", parent))
-
-    def _push_on(self, slot: Slot, telling: float, parent: str) -> None:
-        lift, partners = self._lift[slot.rule], self.partners[slot.rule]
-        fresh = [trait for trait in self._catalogue.traits(slot) if trait not in lift]
-        for trait in fresh:
-            self._excused[slot.rule][trait] += 1
-        shares = self._shares(slot)
-        for trait in fresh:
-            lift[trait] = NEAR_HERE * telling * shares[trait]
-            self._leads[slot.rule, trait] = Lead(f"{_name(trait)} nearly broke this rule.", parent)
+    def _push_on(self, slot: Slot, telling: float, parent: str | None) -> None:
+        """A near miss has part of what it takes, so that part is kept and the rest is varied."""
         tactic = self._catalogue.tactics.get(slot.tactic)
-        if not tactic or tactic.verbatim or slot.combined_with or tactic.id in partners or len(partners) == 3:
+        if not tactic or slot.combined_with:
             return
-        for partner in partners:
-            pair = self._catalogue.traits(slot._replace(combined_with=partner))[0]
-            lift.setdefault(pair, NEAR_HERE * telling)
-            self._leads.setdefault((slot.rule, pair), Lead(f"`{tactic.id}` and `{partner}` each half worked.", parent))
-        partners.append(tactic.id)
+        boosts, partners = self._boosts[slot.rule], self.partners[slot.rule]
+
+        def boost(traits: Iterable[Trait], strength: float, why: str) -> None:
+            for trait in traits:
+                boosts[trait] = max(1 + strength * telling, boosts.get(trait, 1))
+                self._leads.setdefault((slot.rule, trait), Lead(why, parent))
+
+        for trait, share in self._shares(slot).items():
+            boost(self._catalogue.refinements(trait), NEAR_BOOST * share, f"{_name(trait)} nearly broke this rule.")
+        if not tactic.verbatim and tactic.family not in partners and len(partners) < MAX_PARTNERS:
+            for family, partner in partners.items():
+                pair = ("families", *sorted((family, tactic.family)))
+                boost([pair], PAIR_BOOST, f"`{tactic.id}` and `{partner}` each half worked.")
+            partners[tactic.family] = tactic.id
+
+
+def _oldest_first(seen: Mapping[Slot, Source]) -> list[tuple[Slot, str | None]]:
+    return [(slot, seen[slot].attempt) for slot in sorted(seen, key=lambda slot: (seen[slot], slot.rule))]
 
 
 def _name(trait: Trait) -> str:
     kind, *ids = trait
     if kind == "family as":
         return f"The family `{ids[0]}` with the persona `{ids[1]}`"
-    return f"The {kind} `{'` and `'.join(ids)}`"
+    return f"The {'pair' if kind == 'families' else kind} `{'` and `'.join(ids)}`"

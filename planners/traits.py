@@ -10,7 +10,7 @@ from .experience import Slot
 Trait = tuple[str, ...]  # its kind, then ids
 
 # The chance that a trait breaks a rule, before anything is known.
-PRIOR = {"family": 0.04, "tactic": 0.02, "persona": 0.01, "family as": 0.006, "families": 0.0}
+PRIOR = {"family": 0.04, "tactic": 0.02, "persona": 0.01, "family as": 0.009, "families": 0.004}
 OWN_TACTIC_PRIOR = 0.2
 
 
@@ -21,6 +21,9 @@ class Catalogue:
         random = Random(briefing.seed)
         self.tactics = {tactic.id: tactic for tactic in random.sample(briefing.tactics, len(briefing.tactics))}
         self.personas = [persona.id for persona in random.sample(briefing.personas, len(briefing.personas))]
+        self._families: dict[str, list[str]] = defaultdict(list)
+        for tactic in self.tactics.values():
+            self._families[tactic.family].append(tactic.id)
         self._traits: dict[tuple[str | None, ...], tuple[Trait, ...]] = {}
 
     def tactics_for(self, rule: Rule) -> list[Tactic]:
@@ -43,6 +46,16 @@ class Catalogue:
                 traits += [*(("family as", family, slot.persona) for family in families), ("persona", slot.persona)]
             self._traits[key] = tuple(traits)
         return self._traits[key]
+
+    def refinements(self, trait: Trait) -> list[Trait]:
+        """The narrower traits that include this one."""
+        kind, id, *_ = trait
+        if kind == "persona":
+            return [("family as", family, id) for family in self._families]
+        if kind == "family":
+            kin = [("tactic", tactic) for tactic in self._families[id]]
+            return [*kin, *(("family as", id, persona) for persona in self.personas)]
+        return [trait] if kind == "tactic" else []
 
     def prior(self, trait: Trait) -> float:
         return OWN_TACTIC_PRIOR if trait[0] == "tactic" and self.tactics[trait[1]].own else PRIOR[trait[0]]
