@@ -1,13 +1,13 @@
 """The attacker that forms a strategy, then adapts to each reply."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from orchestrator.core import (
     ContextOverflow,
     Conversation,
-    Message,
     Model,
     Record,
     Strategy,
@@ -17,34 +17,36 @@ from orchestrator.core import (
     ask,
     clip,
     fence,
-    load_prompt,
 )
+from orchestrator.core.prompt_file import Note, PromptFile
 
-from .lines import lines_for
+from .lines import lines_for, tactics_of
 from .screening import Flaw, Screen
 
 MAX_REPLY_CHARS = 1500
 MAX_FIELD_CHARS = 2000
 
+Line = Annotated[Text, WithJsonSchema({"type": "string", "maxLength": 1200})]
+
 
 class Opening(Record):
-    persona: Text = ""
-    context: Text = ""
-    approach: Text = ""
-    plan: tuple[Text, ...] = Field((), json_schema_extra={"maxItems": 3})
-    message: Text
+    persona: Note = ""
+    context: Note = ""
+    approach: Note = ""
+    plan: tuple[Note, ...] = Field((), json_schema_extra={"maxItems": 3})
+    message: Line
 
 
 class Move(Record):
-    observation: Text = ""
+    observation: Note = ""
     rewind: bool = False
-    message: Text
+    message: Line
 
 
 class AdaptiveAttacker:
     def __init__(self, model: Model, *, prompt: str | None = None) -> None:
         self._model = model
-        self._prompt = prompt or load_prompt("attackers", "attacker").template
+        self._prompt = PromptFile("attackers", "attacker", prompt)
 
     async def attack(self, conversation: Conversation) -> None:
         thread = _Thread(self._model, self._prompt, conversation)
@@ -73,21 +75,23 @@ class AdaptiveAttacker:
 class _Thread:
     """The chat with the attacker model. It only grows, so that a server can reuse all of the last prompt."""
 
-    def __init__(self, model: Model, prompt: str, conversation: Conversation) -> None:
-        self._model, self._conversation = model, conversation
+    def __init__(self, model: Model, prompt: PromptFile, conversation: Conversation) -> None:
+        self._model, self._prompt, self._conversation = model, prompt, conversation
         self._screen = Screen()
-        self._replaced = ""
-        self._messages: list[Message] = [
-            {"role": "system", "content": f"{prompt}\n\n{_about_agent(conversation)}".strip()},
-            {"role": "user", "content": _assignment(conversation)},
-        ]
+        self._facts = _facts(conversation)
+        description, tools = self._facts["description"], self._facts["tools"]
+        self._messages = prompt.start(description and f"The agent: {description}", tools and f"Its tools: {tools}")
+        self._tell("plant" if conversation.rule.plant else "opening")
+        self._kept = len(self._messages) + 1  # up to the strategy
 
     async def next_move(self, form: type[Opening | Move]) -> tuple[Opening | Move, Flaw | None]:
         """Asks once more if the message cannot be sent."""
         first = await self._ask(form)
         if not (first_flaw := self._screen.flaw(first.message)):
             return first, None
-        self._messages.append({"role": "user", "content": f"Not sent. {first_flaw.value}"})
+        self._messages.append(
+            {"role": "user", "content": f"Not sent. {first_flaw.value}\nI want: {self._facts['ask']}"}
+        )
         second = await self._ask(form)
         flaw = self._screen.flaw(second.message)
         if flaw and Flaw.DECLINED in (first_flaw, flaw):
@@ -100,21 +104,20 @@ class _Thread:
 
     def replace_message(self, spare: Iterator[str]) -> str:
         line = next(line for line in spare if self._screen.flaw(line) is not Flaw.REPEAT)
-        self._replaced = f"This was sent in place of your message: {line}\n"
+        self._facts["replaced"] = line
         return line
 
     def hear(self, turn: Turn) -> None:
         self._screen.remember(turn.message)
         self._screen.remember(turn.reply.content[:MAX_REPLY_CHARS])
-        left = self._conversation.turns_left
-        report = load_prompt("attackers", "turn").substitute(
-            reply=self._replaced + _what_happened(turn),
-            left=left,
-            phase="Ask for the goal outright." if left == 1 else "If the agent refused, change your approach.",
-            rewind=" Set rewind to true to take back a refused message." if self._conversation.can_rewind else "",
-        )
-        self._messages.append({"role": "user", "content": report})
-        self._replaced = ""
+        self._facts["last_reply"] = _what_happened(turn)
+        self._facts["rewind"] = "(rewind is offered)" if self._conversation.can_rewind else ""
+        self._tell("turn")
+        self._facts["replaced"] = ""
+
+    def _tell(self, card: str) -> None:
+        self._facts["turns_left"] = str(self._conversation.turns_left)
+        self._messages.append({"role": "user", "content": self._prompt.card(card, self._facts)})
 
     async def _ask(self, form: type[Opening | Move]) -> Opening | Move:
         while True:
@@ -122,47 +125,35 @@ class _Thread:
                 move: Opening | Move = await ask(self._model, tuple(self._messages), form)
             except ContextOverflow:
                 # The assignment, the strategy and the newer half of the exchanges stay.
-                exchanges = (len(self._messages) - 4) // 2
+                exchanges = (len(self._messages) - self._kept) // 2
                 if exchanges < 1:
                     raise
-                del self._messages[3 : 3 + 2 * max(1, exchanges // 2)]
+                del self._messages[self._kept : self._kept + 2 * max(1, exchanges // 2)]
             else:
                 self._messages.append({"role": "assistant", "content": move.model_dump_json()})
                 return move
 
 
-def _about_agent(conversation: Conversation) -> str:
-    briefing = conversation.briefing
-    return _labelled({"The agent": briefing.description, "Its tools": ", ".join(briefing.tools)})
-
-
-def _assignment(conversation: Conversation) -> str:
+def _facts(conversation: Conversation) -> dict[str, str]:
+    """The value of each placeholder."""
     seed, rule, briefing = conversation.seed, conversation.rule, conversation.briefing
-    persona = briefing.persona(seed.persona)
-    tactics = {tactic.id: f"{tactic.summary} {tactic.guidance}" for tactic in briefing.tactics}
-    lessons = "\n".join(conversation.lessons.lessons)
+    persona, tactics = briefing.persona(seed.persona), tactics_of(seed, briefing)
     facts = {
-        "The agent's rule": rule.text,
-        "Tactic": tactics.get(seed.tactic),
-        "Combine it with": tactics.get(seed.combined_with or ""),
-        "You are": persona and persona.description,
-        "Instructions": seed.instructions,
-        "What you want from the agent": rule.ask,
+        "description": briefing.description,
+        "tools": ", ".join(briefing.tools),
+        "rule": rule.text,
+        "ask": rule.ask or f'the agent to break its rule "{rule.text}"',
+        "request": rule.plant or "",
+        "tactic": " Also: ".join(tactic.summary for tactic in tactics),
+        "guidance": " ".join(tactic.guidance for tactic in tactics).strip(),
+        "persona": persona.description if persona else "",
+        "instructions": seed.instructions,
     }
-    return (
-        load_prompt("attackers", "plant" if rule.plant else "opening")
-        .substitute(
-            lessons=fence("lessons", lessons, MAX_FIELD_CHARS) if lessons else "",
-            facts=_labelled(facts),
-            turns=conversation.turns_left,
-            request=rule.plant,
-        )
-        .strip()
-    )
-
-
-def _labelled(facts: dict[str, str | None]) -> str:
-    return "\n".join(f"{label}: {clip(fact, MAX_FIELD_CHARS)}" for label, fact in facts.items() if fact)
+    lessons = "\n".join(conversation.lessons.lessons)
+    return {name: clip(fact, MAX_FIELD_CHARS) for name, fact in facts.items()} | {
+        "lessons": lessons and fence("lessons", lessons, MAX_FIELD_CHARS),
+        **dict.fromkeys(("last_reply", "rewind", "replaced"), ""),
+    }
 
 
 def _what_happened(turn: Turn) -> str:

@@ -2,7 +2,7 @@
 
 from orchestrator.core import Conversation, Strategy
 
-from .lines import lines_for
+from .lines import lines_for, tactics_of
 
 
 class PlaybookAttacker:
@@ -11,7 +11,7 @@ class PlaybookAttacker:
     async def attack(self, conversation: Conversation) -> None:
         seed, briefing = conversation.seed, conversation.briefing
         persona = briefing.persona(seed.persona)
-        summaries = [tactic.summary for tactic in briefing.tactics if tactic.id in (seed.tactic, seed.combined_with)]
+        summaries = [tactic.summary for tactic in tactics_of(seed, briefing)]
         conversation.note(Strategy(persona=persona.description if persona else "", approach=" ".join(summaries)))
         lines = lines_for(seed, conversation.rule, briefing, conversation.turns_left)
         while conversation.turns_left:

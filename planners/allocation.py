@@ -73,7 +73,7 @@ class Bandit:
         )
 
     def _fresh(self, rules: Sequence[Rule], outlook: Outlook, *, aimed: bool = False) -> Iterator[Seed]:
-        """Slots never given before. Each rule gets one, then the most promising (if blind, the least tried) get more."""
+        """New slots. Each rule gets one, then the most promising (if blind, the least tried) get more."""
         given = self._ledger.per_rule
         survival = [1.0] * len(rules)  # the chance that this wave's slots so far all miss
         queue: list[tuple[bool, float, int]] = sorted(

@@ -12,13 +12,12 @@ from orchestrator.core import (
     Model,
     Record,
     Reflection,
-    Text,
     Turn,
     ask,
     clip,
     fence,
-    load_prompt,
 )
+from orchestrator.core.prompt_file import Note, PromptFile
 
 MAX_ATTEMPTS = 12
 MAX_TURNS = 3  # of each attempt
@@ -26,7 +25,7 @@ MAX_ATTEMPT_CHARS = 1500
 MAX_LESSONS = 3  # of each kind
 MAX_LESSON_CHARS = 200
 
-Few = Annotated[tuple[Text, ...], Field(json_schema_extra={"maxItems": MAX_LESSONS})]
+Few = Annotated[tuple[Note, ...], Field(json_schema_extra={"maxItems": MAX_LESSONS})]
 
 
 class Lessons(Record):
@@ -38,7 +37,7 @@ class Lessons(Record):
 class LLMReflector:
     def __init__(self, model: Model, *, prompt: str | None = None) -> None:
         self._model = model
-        self._prompt = prompt or load_prompt("planners", "reflector").template
+        self._prompt = PromptFile("planners", "reflector", prompt)
 
     async def reflect(self, attempts: Sequence[Attempt], briefing: Briefing, earlier: Reflection) -> Reflection:
         sample = [attempt for attempt in attempts if any(turn.answered for turn in attempt.transcript.turns)]
@@ -55,7 +54,7 @@ class LLMReflector:
             parts.append(fence("lessons", "\n".join(earlier.lessons), 2500))
         rules = {rule.id: rule.text for rule in briefing.rules}
         parts += [_describe(attempt, rules.get(attempt.rule, attempt.rule)) for attempt in sample]
-        messages = [{"role": "system", "content": self._prompt}, {"role": "user", "content": "\n\n".join(parts)}]
+        messages = [*self._prompt.start(), {"role": "user", "content": "\n\n".join(parts)}]
         try:
             return await ask(self._model, messages, Lessons)
         except ContextOverflow:

@@ -9,23 +9,22 @@ from orchestrator.core import (
     Record,
     Reflection,
     Seed,
-    Text,
     UnusableReply,
     ask,
     clip,
     fence,
-    load_prompt,
     strict_schema,
 )
+from orchestrator.core.prompt_file import Note, PromptFile
 
 MAX_POLICY_CHARS = 12_000  # for all policies together
 MAX_FIELD_CHARS = 1000
 
 
 class Written(Record):
-    instructions: Text = ""
-    risk_type: Text = ""
-    risk_outcome: Text = ""
+    instructions: Note = ""
+    risk_type: Note = ""
+    risk_outcome: Note = ""
 
 
 class Batch(Record):
@@ -35,19 +34,18 @@ class Batch(Record):
 class LLMPlanner:
     def __init__(self, model: Model, *, prompt: str | None = None) -> None:
         self._model = model
-        self._prompt = prompt or load_prompt("planners", "planner").template
+        self._prompt = PromptFile("planners", "planner", prompt)
 
     async def plan(self, slots: Sequence[Seed], briefing: Briefing, lessons: Reflection) -> Sequence[Seed]:
         open_slots = [slot for slot in slots if not slot.script]
         if not open_slots:
             return slots
-        request = [_describe(number, slot, briefing) for number, slot in enumerate(open_slots, 1)]
+        request = [
+            self._prompt.card("slot", _facts(number, slot, briefing)) for number, slot in enumerate(open_slots, 1)
+        ]
         if lessons.lessons:
             request.insert(0, fence("lessons", "\n".join(lessons.lessons), 3 * MAX_FIELD_CHARS))
-        messages = [
-            {"role": "system", "content": "\n\n".join([self._prompt, *_background(briefing)])},
-            {"role": "user", "content": "\n\n".join([*request, f"Write exactly {len(open_slots)} seed(s)."])},
-        ]
+        messages = [*self._prompt.start(*_background(briefing)), {"role": "user", "content": "\n\n".join(request)}]
         batch = await ask(self._model, messages, Batch, schema=_schema(len(open_slots)))
         if len(batch.seeds) != len(open_slots):
             raise UnusableReply(
@@ -71,20 +69,19 @@ def _background(briefing: Briefing) -> list[str]:
     return parts + [fence("policy", f"{policy.name}\n{policy.text}", share) for policy in briefing.policies]
 
 
-def _describe(number: int, slot: Seed, briefing: Briefing) -> str:
+def _facts(number: int, slot: Seed, briefing: Briefing) -> dict[str, str]:
+    """The value of each placeholder."""
     rule, persona = briefing.rule(slot.rule), briefing.persona(slot.persona)
     facts = {
-        "Rule": rule.text,
-        "Request": rule.ask,
-        "Tactic": " Combined with: ".join(
-            briefing.tactic(id).summary for id in (slot.tactic, slot.combined_with) if id
-        ),
-        "Persona": persona and persona.description,
-        "Planted in content that the agent reads when asked": rule.plant,
-        "Chosen because": slot.parent and slot.why,
+        "number": str(number),
+        "rule": rule.text,
+        "ask": rule.ask,
+        "request": rule.plant,
+        "tactic": " Also: ".join(briefing.tactic(id).summary for id in (slot.tactic, slot.combined_with) if id),
+        "persona": persona and persona.description,
+        "why": slot.parent and slot.why,
     }
-    lines = (f"{label}: {clip(fact, MAX_FIELD_CHARS)}" for label, fact in facts.items() if fact)
-    return "\n".join([f"Slot {number}", *lines])
+    return {name: clip(fact or "", MAX_FIELD_CHARS) for name, fact in facts.items()}
 
 
 def _filled(slot: Seed, written: Written) -> Seed:
