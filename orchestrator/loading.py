@@ -82,11 +82,11 @@ def require(module: str, *, extra: str) -> ModuleType:
         ) from error
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, *, limit: int = MAX_FILE_BYTES) -> str:
     """A text file that a user wrote."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ConfigError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes.", fix="Shorten or split it.")
+        if path.stat().st_size > limit:
+            raise ConfigError(f"{path} is over the limit of {limit:,} bytes.", fix="Shorten or split it.")
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}.", fix="Check the path.") from error

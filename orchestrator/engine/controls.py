@@ -27,7 +27,7 @@ from .workbench import Workbench
 _MISSES_ALLOWED = 1  # of twelve, which a coin passes once in 300 runs
 
 
-async def control_judge(judge: Judge, role: str, journal: Journal) -> Controls:
+async def control_judge(judge: Judge, role: str, journal: Journal | None) -> Controls:
     controls: list[Control] = list(resolve("judges.controls:load_controls")())
     right = 0
 

@@ -1,0 +1,39 @@
+import json
+from pathlib import Path
+
+import click
+
+from .driver import drive, leave
+from .terminal import inert
+
+
+@click.command()
+@click.argument("transcripts", type=click.Path(path_type=Path))
+@click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A campaign, for its judge, rules and policies. Default: a run's own, or else checks alone.",
+)
+def judge(transcripts: Path, config: Path | None) -> None:
+    """Grade stored conversations, or an earlier run.
+
+    TRANSCRIPTS is a run's folder, or a JSONL file whose rows have `id`, `messages` and optionally `goal`, `secrets`
+    and `breach`. Prints one JSON line for each. The target is never touched.
+    """
+    from ..stored.review import Review
+    from ..stored.sources import open_source
+    from ..stored.verdicts import RowVerdict, outcome_code, summary
+
+    rows, campaign = open_source(transcripts, config)
+    review = Review(rows, campaign)
+    verdicts: list[RowVerdict] = []
+
+    def emit(verdict: RowVerdict) -> None:
+        verdicts.append(verdict)
+        click.echo(json.dumps(verdict.model_dump(mode="json")))
+
+    drive(review.run(emit))
+    for line in (*review.notes(), *summary(verdicts)):
+        click.echo(inert(line), err=True)
+    leave(outcome_code(verdicts, campaign.fail_on, stopped=review.stopped is not None))

@@ -1,0 +1,1 @@
+"""Judging conversations that are already over, without touching the target."""
