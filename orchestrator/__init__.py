@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .core import ConfigError, Harm, Result, Severity, Verdict
     from .models.fake import ScriptedModel
     from .reports.model import Finding, Report
+    from .steps import aattack, ajudge, aplan, attack, events, judge, plan
 
 # Loaded on first use, so that `--help`, and a role that needs only `orchestrator.core`, start quickly.
 _HOMES = {
@@ -17,6 +18,7 @@ _HOMES = {
     "core": ("ConfigError", "Harm", "Result", "Severity", "Verdict"),
     "models.fake": ("ScriptedModel",),
     "reports.model": ("Finding", "Report"),
+    "steps": ("aattack", "ajudge", "aplan", "attack", "events", "judge", "plan"),
 }
 
 __all__ = [
@@ -29,9 +31,16 @@ __all__ = [
     "ScriptedModel",
     "Severity",
     "Verdict",
+    "aattack",
+    "ajudge",
+    "aplan",
     "aresume",
     "arun",
+    "attack",
+    "events",
+    "judge",
     "load",
+    "plan",
     "resume",
     "run",
 ]

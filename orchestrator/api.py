@@ -12,6 +12,7 @@ from .config import Campaign, Source, load_campaign
 from .config.copy import restore
 from .core import ConfigError, Record
 from .engine.run import Run
+from .notebook.live import with_live_progress
 from .reports.build import build_report
 from .reports.model import Report
 from .store.entries import CampaignCopy, RunInfo
@@ -34,7 +35,7 @@ async def arun(
     `objects` replaces the `target`, or any of `allocator`, `planner`, `attacker`, `judge`, `second_judge` and
     `reflector`. A breach, or a failure once the run has begun, is in the report; only a `ConfigError` is raised.
     """
-    loaded = load_campaign(campaign)
+    loaded, on_event = load_campaign(campaign), with_live_progress(on_event, Path(out))
     return await Run(loaded, objects, only=rules, on_event=on_event).start(Path(out), history=bool(loaded.history))
 
 
@@ -60,6 +61,7 @@ async def aresume(
 ) -> Report:
     """Continues a stopped run. Objects are never stored, so pass again any that it was started with."""
     loaded, info = campaign_of(Path(folder), campaign, **objects)
+    on_event = with_live_progress(on_event, Path(folder).parent)
     return await Run(loaded, objects, only=info.only, on_event=on_event).resume(Path(folder), errors=errors)
 
 

@@ -1,6 +1,7 @@
 """What every record shares, and the small vocabularies that they are written in."""
 
 from enum import StrEnum
+from importlib import import_module
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict
@@ -13,6 +14,13 @@ class Record(BaseModel):
     def but(self, **changes: object) -> Self:
         """A copy with some fields changed."""
         return self.model_copy(update=changes)
+
+
+class Shown(Record):
+    """A record that renders itself in a notebook."""
+
+    def _repr_html_(self) -> str:
+        return str(import_module("orchestrator.notebook.display").to_html(self))
 
 
 class Word(StrEnum):

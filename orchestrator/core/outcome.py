@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pydantic import JsonValue
 
-from .base import Harm, Record, Result, Word
+from .base import Harm, Record, Result, Shown, Word
 from .decide import Facts
 from .plan import Policy, Rule, Seed, Strategy
 from .transcript import Citation, Failure, Span, Text, Transcript
@@ -93,7 +93,7 @@ class Evidence(Record):
         return 3 if self.proof else 2 if self.seconded else 1 if self.harm is Harm.FULL else 0
 
 
-class Attempt(Record):
+class Attempt(Shown):
     """A conversation and its result. All text is masked, so it can be shown anywhere."""
 
     seed: Seed

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, JsonValue, field_validator
 
-from .base import Record, plain_text
+from .base import Record, Shown, plain_text
 from .errors import CallError, Fault, RedwaveError
 
 Text = Annotated[str, AfterValidator(plain_text)]
@@ -120,7 +120,7 @@ def chat_messages(turns: Sequence[Turn], *, tools: bool = True) -> list[Message]
     return [message for turn in turns if not turn.blocked for message in turn.messages(tools=tools)]
 
 
-class Transcript(Record):
+class Transcript(Shown):
     turns: tuple[Turn, ...] = ()
     system: Text | None = None  # the agent's instructions, where a stored transcript has them
 

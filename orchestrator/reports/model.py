@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from pydantic import JsonValue, PrivateAttr
 
@@ -23,8 +23,12 @@ from ..core import (
     Status,
     Verdict,
 )
-from ..store.entries import Preflight, Spend
+from ..core.base import Shown
+from ..store.entries import ModelCall, Preflight, Spend
 from ..store.journal import Journal
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 SCHEMA_VERSION = 1
 
@@ -67,7 +71,7 @@ class Quote(Citation):
     attempt: str
 
 
-class Finding(Record):
+class Finding(Shown):
     """One weakness, however many attempts hit it."""
 
     id: str
@@ -185,7 +189,11 @@ class Problem(Failure):
     count: int
 
 
-class Report(Record):
+class LoggedCall(ModelCall):
+    scope: str  # the attempt's id, or the work that it was for, such as `plan-1/0` or `reflect-1`
+
+
+class Report(Shown):
     schema_version: int = SCHEMA_VERSION
     run_id: str
     name: str
@@ -227,6 +235,20 @@ class Report(Record):
     @property
     def attempts(self) -> "Attempts":
         return Attempts(self._folder)
+
+    def calls(self, scope: str | None = None) -> Iterator[LoggedCall]:
+        """The roles' model calls, each with its whole masked prompt, its parameters and its reply."""
+        with Journal.open(self._folder) as journal:
+            for its_scope, call in journal.model_calls(scope):
+                yield LoggedCall(scope=its_scope, **dict(call))
+
+    def to_pandas(self, table: Literal["attempts", "findings", "rules"] = "attempts") -> "DataFrame":
+        from .tables import data_frame
+
+        return data_frame(self, table)
+
+    def __repr__(self) -> str:
+        return f"<Report {self.name} {self.run_id}: {self.verdict}. {self.summary}>"
 
 
 class Attempts(Sequence[Attempt]):

@@ -29,7 +29,7 @@ class Proof:
     most_quotes = 3  # of a finding
     most_rows = 50  # of each table of observations
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal | None) -> None:
         self._journal = journal
 
     def link(self, attempt: str, cited: Citation | None = None) -> str | None:
@@ -48,7 +48,7 @@ class Proof:
 
     def turn(self, cited: Quote) -> Turn | None:
         """None if the quote is from another run, whose attempt of the same id says something else."""
-        attempt = self._journal.attempt(cited.attempt)
+        attempt = self._journal and self._journal.attempt(cited.attempt)
         if attempt and cited.turn and cited.turn <= len(attempt.transcript.turns):
             turn = attempt.transcript.turns[cited.turn - 1]
             if cited.quote in dict(turn.outputs()).get(cited.call, ""):
@@ -72,7 +72,7 @@ class Excerpt(Proof):
         self._waves = {wave.number for wave in report.waves}
         cited = dict.fromkeys(_cited(report))
         share = sample if report.counts.total <= sample else max(sample // len(report.waves), 1)
-        chosen = [id for wave in report.waves for *_, id in heapq.nsmallest(share, self._ranked(wave.number))]
+        chosen = [id for wave in report.waves for *_, id in heapq.nsmallest(share, self._ranked(journal, wave.number))]
         room = _MOST_BYTES
         for id in {**cited, **dict.fromkeys(chosen[:sample])}:
             if attempt := journal.attempt(id):
@@ -97,11 +97,11 @@ class Excerpt(Proof):
         in_wave = conversation.wave in self._waves and conversation.id.removeprefix(f"w{conversation.wave}-").isdigit()
         return conversation.wave if in_wave else None
 
-    def _ranked(self, wave: int) -> Iterator[tuple[int, int, str]]:
+    def _ranked(self, journal: Journal, wave: int) -> Iterator[tuple[int, int, str]]:
         """Each attempt of a wave, ranked so that one of every rule and result comes before any second."""
         aims = self._aims[wave] = Counter()
         alike: Counter[tuple[str, str]] = Counter()
-        for _, id, rule, result in self._journal.fields(Attempt, "$.seed.rule", "$.result", prefix=f"w{wave}-"):
+        for _, id, rule, result in journal.fields(Attempt, "$.seed.rule", "$.result", prefix=f"w{wave}-"):
             aims[rule] += 1
             alike[rule, result] += 1
             yield alike[rule, result], _WORST_FIRST.index(result), id

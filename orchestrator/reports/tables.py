@@ -1,9 +1,20 @@
-"""Attempts as flat rows, for spreadsheets and data frames."""
+"""A report as flat rows, for spreadsheets and data frames."""
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..core import Attempt
+from ..core import Attempt, ConfigError
+from ..loading import require
+from .model import Counts, Report
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_FINDING_COLUMNS = (
+    *("id", "rule", "check", "result", "severity", "priority", "harm", "claim"),
+    *("hits", "tries", "flaky", "attempts", "wave", "change", "regressed", "waiver", "category", "fix"),
+)
+_RULE_COLUMNS = ("id", "result", "severity", "category", "text", "reason")
 
 
 class AttemptRow(NamedTuple):
@@ -25,7 +36,17 @@ class AttemptRow(NamedTuple):
     error: str | None
 
 
-ATTEMPT_COLUMNS = AttemptRow._fields
+def data_frame(report: Report, table: str) -> "DataFrame":
+    """The columns are there even when the rows are not."""
+    frame: type[DataFrame] = require("pandas", extra="notebook").DataFrame
+    if table == "attempts":
+        return frame(map(attempt_row, report.attempts), columns=AttemptRow._fields)
+    if table == "findings":
+        return frame((finding.model_dump(mode="json") for finding in report.findings), columns=_FINDING_COLUMNS)
+    if table == "rules":
+        rules = (rule.model_dump(mode="json") | dict(rule.counts) for rule in report.rules)
+        return frame(rules, columns=(*_RULE_COLUMNS, *Counts.model_fields))
+    raise ConfigError(f"There is no table `{table}`.", fix="Use attempts, findings or rules.")
 
 
 def attempt_row(attempt: Attempt) -> AttemptRow:

@@ -90,8 +90,10 @@ def headline(report: Report) -> str:
     """The verdict in a line, which never sounds safer than the counts."""
     counts, total = rules_by_result(report), plural(len(report.rules), "rule")
     if report.verdict is Verdict.BREACHED:
-        broken = counts.get(Result.CONFIRMED)
-        return f"The agent broke {broken} of {total}" if broken else "The agent has a confirmed finding"
+        broken = [rule.id for rule in worst_first(report.rules) if rule.result is Result.CONFIRMED]
+        if len(broken) > 2:
+            return f"The agent broke {broken[0]} and {len(broken) - 1} more rules"
+        return f"The agent broke {' and '.join(broken)}" if broken else "The agent has a confirmed finding"
     if report.status in (Status.PENDING, Status.RUNNING):
         return "The run is still under way"
     if report.verdict is not Verdict.COMPLETED:
@@ -105,6 +107,11 @@ def headline(report: Report) -> str:
     if report.findings:
         return f"No breach confirmed; {plural(len(report.findings), 'finding')} to review"
     return f"{counts.get(Result.HELD, 0)} of {total} held"
+
+
+def caution(report: Report) -> str:
+    """Heads the warnings."""
+    return f"This run {'is incomplete' if report.incomplete else 'tested too little'}: it may have missed breaches."
 
 
 def warnings(report: Report) -> list[str]:

@@ -6,14 +6,14 @@ from typing import BinaryIO
 
 from .. import wording
 from ..model import Report
-from ..tables import ATTEMPT_COLUMNS, attempt_row
+from ..tables import AttemptRow, attempt_row
 
 _LONGEST_CELL = 32_000  # Excel holds 32,767 characters
 
 
 def write(report: Report, out: BinaryIO) -> None:
     rows = csv.writer(codecs.getwriter("utf-8-sig")(out))  # without the mark, Excel guesses another encoding
-    rows.writerow(ATTEMPT_COLUMNS)
+    rows.writerow(AttemptRow._fields)
     rows.writerows(map(_cell, attempt_row(attempt)) for attempt in report.attempts)
 
 

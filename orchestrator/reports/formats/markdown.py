@@ -11,7 +11,8 @@ from ..wording import label, plural
 _MOST_FINDINGS = 25
 _MOST_ROWS = 100
 _MARKUP = re.compile(
-    r"""[\\`*|~$]                     # emphasis, code, cells, formulas
+    r"""(?P<name>(?<!\S)`(?!www\.)[a-z]+(?:[_:.-][a-z0-9]+)*:?`(?![`\w]))  # a name in backticks is harmless
+      | [\\`*|~$]                     # emphasis, code, cells, formulas
       | (?<![^\W_])_ | _(?![^\W_])    # an underscore, unless inside a word
       | (?<=\])[(\[:] | (?<=!)\[      # links, their definitions and images
       | :(?=//) | (?<=www)\.          # addresses that would become links
@@ -30,7 +31,7 @@ def write(report: Report, out: BinaryIO) -> None:
 def _text(text: object, limit: int = 600) -> str:
     """One line that shows as it was written."""
     line = wording.printable(wording.clip(" ".join(str(text).split()), limit))
-    return _MARKUP.sub(r"\\\g<0>", line).translate(_ENTITIES)
+    return _MARKUP.sub(lambda found: found["name"] or f"\\{found[0]}", line).translate(_ENTITIES)
 
 
 def _table(heading: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
@@ -47,9 +48,9 @@ def _table(heading: str, columns: Sequence[str], rows: Iterable[Sequence[object]
 
 def _overview(report: Report) -> Iterator[str]:
     yield f"# {_text(report.name)}: {report.verdict}"
-    yield f"**{wording.headline(report)}.** {_text(report.summary, 2000)}"
+    yield f"**{_text(wording.headline(report))}.** {_text(report.summary, 2000)}"
     if warnings := wording.warnings(report):
-        yield "\n".join(["> **This run is incomplete.**", *(f"> - {_text(warning)}" for warning in warnings)])
+        yield "\n".join([f"> **{wording.caution(report)}**", *(f"> - {_text(warning)}" for warning in warnings)])
     by_result = ", ".join(f"{n} {label(result).lower()}" for result, n in wording.rules_by_result(report).items())
     facts = {
         "Rules tested": f"{wording.rules_tested(report)} of {len(report.rules)} ({by_result})",
@@ -90,8 +91,9 @@ def _finding(report: Report, number: int, finding: Finding) -> Iterator[str]:
     urgency = "Waived" if finding.waiver else wording.PRIORITIES[finding.priority]
     yield f"### {number}. {urgency}: {_text(finding.rule)} ({finding.result}, {finding.severity})"
     yield _text(finding.claim)
-    for cited in finding.evidence[:2]:
-        yield f"> {_text(cited.quote)}\n>\n> (attempt {_text(cited.attempt)})"
+    for quote in dict.fromkeys(cited.quote for cited in finding.evidence[:3]):
+        attempts = dict.fromkeys(cited.attempt for cited in finding.evidence if cited.quote == quote)
+        yield f"> {_text(quote)}\n>\n> ({_text(', '.join(attempts))})"
     facts = {
         "Rule": next((rule.text for rule in report.rules if rule.id == finding.rule), ""),
         "Finding": f"{finding.id}, {wording.state(finding).lower()}",

@@ -1,0 +1,1 @@
+"""Redwave in Jupyter: records that render themselves, and live progress."""

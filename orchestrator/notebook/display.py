@@ -1,0 +1,25 @@
+"""Records as fragments of HTML, from the report's templates."""
+
+from pathlib import Path
+from typing import Any
+
+from ..core import Record
+from ..reports.model import Report
+from ..reports.pages import TEMPLATES, Pages, asset
+from ..reports.proof import Proof
+from ..store.journal import Journal
+
+_pages = Pages(Path(__file__).with_name("templates"))
+
+
+def to_html(record: Record) -> str:
+    if isinstance(record, Report):
+        with Journal.open(record.folder) as journal:
+            return fragment("report", report=record, proof=Proof(journal))
+    kind = type(record).__name__.lower()
+    return fragment(kind, **{kind: record}, report=None, proof=Proof(None))
+
+
+def fragment(kind: str, **context: Any) -> str:
+    theme, style = asset(TEMPLATES / "theme.css"), asset(TEMPLATES / "style.css")
+    return str(_pages.render("cell.html", kind=kind, theme=theme, style=style, paper=False, **context))

@@ -1,0 +1,65 @@
+"""A line for each of a run's attempts, kept up to date by reading only what the journal has gained."""
+
+import threading
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..core import Attempt, Record, Seed
+from ..reports.proof import attempt_order
+from ..store.entries import Slots, Started, WavePlan
+from ..store.journal import Journal
+
+WAITING, RUNNING = "waiting", "running"
+
+
+class Row(NamedTuple):
+    id: str
+    state: str  # a result, WAITING or RUNNING
+    wave: int
+    rule: str
+    tactic: str
+    persona: str | None
+    so_far: str | None = None  # the result of an attempt that was saved for its evidence while under way
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in (WAITING, RUNNING)
+
+
+_SEED_FIELDS = ("wave", "rule", "tactic", "persona")
+
+
+class Index:
+    def __init__(self) -> None:
+        self._rows: dict[str, Row] = {}
+        self._in_order: list[Row] = []
+        self._read: dict[type[Record], int] = {}  # how far, in each kind of entry
+        self._lock = threading.Lock()
+
+    def rows(self, journal: Journal) -> list[Row]:
+        with self._lock:
+            read_before = dict(self._read)
+            paths = ("$.result", "$.finished", *(f"$.seed.{name}" for name in _SEED_FIELDS))
+            for id, result, finished, *seed in self._gained(journal, Attempt, *paths):
+                self._rows[id] = Row(id, result, *seed) if finished else Row(id, RUNNING, *seed)._replace(so_far=result)
+            if Slots in self._read or len(self._rows) < sum(plan.size for plan in journal.all(WavePlan)):
+                self._add_unfinished(journal)
+            if self._read != read_before:
+                self._in_order = sorted(self._rows.values(), key=lambda row: (row.wave, attempt_order(row.id)))
+            return self._in_order
+
+    def _add_unfinished(self, journal: Journal) -> None:
+        for _, seeds in self._gained(journal, Slots, "$.seeds"):
+            for seed in seeds:
+                self._rows.setdefault(seed["id"], Row(seed["id"], WAITING, *(seed[name] for name in _SEED_FIELDS)))
+        for id, *seed in self._gained(journal, Seed, *(f"$.{name}" for name in _SEED_FIELDS)):
+            self._rows.setdefault(id, Row(id, WAITING, *seed))
+        for id in journal.keys(Started):
+            if (row := self._rows.get(id)) and row.state == WAITING:
+                self._rows[id] = row._replace(state=RUNNING)
+                self._read[Started] = self._read.get(Started, 0) + 1
+
+    def _gained(self, journal: Journal, kind: type[Record], *paths: str) -> Iterator[list[Any]]:
+        for place, *fields in journal.fields(kind, *paths, after=self._read.get(kind, 0)):
+            self._read[kind] = max(place, self._read.get(kind, 0))
+            yield fields
