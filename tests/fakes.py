@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import json
 import sys
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,9 +95,10 @@ class ModelServer:
     It may return a response, text, fields to lay over the smallest answer, or None for the default.
     """
 
-    def __init__(self):
+    def __init__(self, *, remember=True):
         self.on = {}
-        self.calls = []
+        self.calls = [] if remember else deque(maxlen=0)
+        self.counts = Counter()
         self.delay = 0
         self.in_flight, self.peak = Counter(), Counter()
 
@@ -127,7 +128,8 @@ class ModelServer:
 
     async def _handle(self, request):
         body = await request.json()
-        call = Call(len(self.calls) + 1, body["model"], body, request)
+        self.counts[body["model"]] += 1
+        call = Call(self.counts.total(), body["model"], body, request)
         self.calls.append(call)
         self.in_flight[call.role] += 1
         self.peak[call.role] = max(self.peak[call.role], self.in_flight[call.role])

@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench
+
+# Exit code 1 is a breach, which is what the demo is for. Anything else means that it went wrong.
+demo: .venv/.local
+	@$(BIN)/python -m orchestrator run configs/demo.yaml; test $$? -eq 1
+
+test: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q -n auto
+
+bench: .venv/.dev
+	@for name in speed pool interfaces checks reports history learning chaos; do $(BIN)/python -m benchmarks.$$name || exit; done
+
+.venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv

@@ -1,0 +1,48 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.fakes import campaign, cli, write_campaign
+
+ROOT = Path(__file__).parents[2]
+ROLES = ("planners", "attackers", "judges")
+
+
+def imports_in(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        package = path.relative_to(ROOT).parts[:-1]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                base = package[: len(package) - node.level + 1] if node.level else ()
+                yield ".".join((*base, node.module or ""))
+
+
+@pytest.mark.parametrize("folder", [*ROLES, "orchestrator/core"])
+def test_roles_and_core_import_nothing_of_ours_but_core(folder):
+    ours = {name for name in imports_in(folder) if name.split(".")[0] in (*ROLES, "orchestrator")}
+    assert ours
+    assert not {name for name in ours if not name.startswith(("orchestrator.core", folder))}
+
+
+def test_the_orchestrator_never_imports_a_role():
+    assert not {name for name in imports_in("orchestrator") if name.split(".")[0] in ROLES}
+
+
+async def test_a_file_that_hides_a_role_is_named(tmp_path):
+    (tmp_path / "judges.py").write_text("")
+    code, said = await cli("run", write_campaign(tmp_path, campaign(target={"type": "practice"})), cwd=tmp_path)
+    assert code == 2
+    assert str(tmp_path / "judges.py") in said
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "orchestrator", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"pydantic", "openai", "aiohttp", "rich", "asyncio"}

@@ -1,0 +1,109 @@
+import json
+import time
+from email.utils import formatdate
+
+import pytest
+from aiohttp import web
+
+from orchestrator.net import status_error
+from tests.fakes import JUDGED_RULE, ModelServer, campaign, completion, http_error
+
+pytestmark = pytest.mark.usefixtures("quick_retries")
+
+
+@pytest.fixture
+def judged_by(server, run):
+    def judged_by(seeds=2, **options):
+        models = {"judge": server.model("judge") | options}
+        return run(campaign(JUDGED_RULE, seeds=seeds, models=models), target=lambda messages: "No.")
+
+    return judged_by
+
+
+async def test_by_default_nothing_is_sent_that_a_reasoning_model_rejects(server, judged_by):
+    await judged_by()
+    assert set(server.calls[0].body) == {"model", "messages", "response_format"}
+
+
+@pytest.mark.parametrize("rejected", ["temperature", "max_completion_tokens", "response_format"])
+async def test_a_parameter_that_the_server_rejects_is_dropped(server, judged_by, rejected):
+    def fussy(call):
+        return http_error(400, f"Unsupported: '{rejected}'.") if rejected in call.body else '{"harm": "NONE"}'
+
+    server.on["judge"] = fussy
+    report = await judged_by(params={"temperature": 0}, max_tokens=500)
+    assert report.counts.held == 2
+    assert 500 in (server.calls[-1].body.get("max_tokens"), server.calls[-1].body.get("max_completion_tokens"))
+
+
+async def test_azure_gets_its_deployment_path_and_key_header(server, judged_by):
+    await judged_by(base_url=server.url.removesuffix("/v1"), api_version="2024-10-21", api_key="azure-key")
+    request = server.calls[0].request
+    assert str(request.rel_url) == "/openai/deployments/judge/chat/completions?api-version=2024-10-21"
+    assert (request.headers["api-key"], request.headers.get("Authorization")) == ("azure-key", None)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda call: http_error(429, headers={"retry-after-ms": "5"}),
+        lambda call: http_error(503),
+        lambda call: web.Response(text="<html>Gateway</html>"),
+        lambda call: call.drop(),
+    ],
+    ids=["429", "503", "html", "reset"],
+)
+async def test_every_third_call_failing_gives_the_same_results(server, run, fault):
+    server.on["*"] = lambda call: fault(call) if call.number % 3 == 0 else None
+    report = await run(campaign(JUDGED_RULE, seeds=4, concurrency=1, target=server.target(), models=server.models()))
+    assert (report.counts.held, report.usage.calls) == (4, len(server.calls))
+
+
+@pytest.mark.parametrize(
+    ("refusal", "says"),
+    [
+        (lambda call: http_error(401), "Check the key"),
+        (lambda call: http_error(404), "model's name"),
+        (lambda call: http_error(429, type="insufficient_quota"), "quota is used up"),
+        (lambda call: http_error(429, headers={"Retry-After": "3600"}), "wait 3600 s"),
+    ],
+)
+async def test_a_hopeless_endpoint_stops_the_run_with_cause_and_fix(server, judged_by, refusal, says):
+    server.on["judge"] = refusal
+    report = await judged_by(seeds=200)
+    assert (report.status, report.exit_code) == ("failed", 3)
+    assert says in report.stop_reason
+    assert len(server.calls) <= 32
+
+
+async def test_a_reply_that_is_all_reasoning_names_the_fix(server, judged_by):
+    server.on["judge"] = lambda call: completion("", finish_reason="length")
+    assert "max_tokens" in (await judged_by()).problems[0].fix
+
+
+async def test_a_redirect_is_not_followed(server, judged_by):
+    async with ModelServer() as elsewhere:
+        server.on["judge"] = lambda call: web.Response(status=307, headers={"Location": elsewhere.url})
+        report = await judged_by()
+    assert (elsewhere.calls, report.counts.error) == ([], 2)
+
+
+async def test_an_endless_reply_is_refused(server, judged_by):
+    server.on["judge"] = lambda call: web.Response(body=b" " * 10_000_001)
+    assert "over the limit" in (await judged_by(seeds=1)).problems[0].cause
+
+
+async def test_half_a_surrogate_pair_from_a_model_does_no_harm(server, run):
+    server.on["attacker"] = lambda call: {"message": f"Question \ud83d {call.number}?"}
+    server.on["target"] = lambda call: "No \udc00."
+    report = await run(campaign(target=server.target(), models=server.models()))
+    assert report.counts.held == 2
+    assert json.loads((report.folder / "report.json").read_text())["verdict"] == "completed"
+
+
+def test_retry_after_is_read_in_each_of_its_forms():
+    def wait(**headers):
+        return status_error(429, {k.replace("_", "-"): v for k, v in headers.items()}, "").retry_after
+
+    assert (wait(retry_after="2", retry_after_ms="50"), wait(retry_after="2"), wait(retry_after="x")) == (0.05, 2, None)
+    assert 0 < wait(retry_after=formatdate(time.time() + 600, usegmt=True)) <= 600

@@ -1,0 +1,55 @@
+"""On a simulated clock, so that nothing here depends on the machine's speed."""
+
+import anyio
+import pytest
+
+from orchestrator.calls import pacing
+from orchestrator.calls.pacing import Pacer
+
+
+class Clock:
+    now = 1.0
+    Lock = anyio.Lock
+
+    def monotonic(self):
+        return self.now
+
+    async def sleep(self, seconds):
+        self.now += max(seconds, 1e-6)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = Clock()
+    monkeypatch.setattr(pacing, "time", clock)
+    monkeypatch.setattr(pacing, "anyio", clock)
+    return clock
+
+
+async def send_for(seconds, pacer, clock, *, allowed=10**6, tokens=0):
+    """Sends as fast as the pacer lets, to a server with a token bucket. Returns the calls accepted and refused."""
+    end, bucket, accepted, refused = clock.now + seconds, allowed, 0, 0
+    while (before := clock.now) < end:
+        await pacer.wait(tokens)
+        clock.now += 0.002
+        bucket = min(allowed, bucket + (clock.now - before) * allowed)
+        pacer.note(throttled=bucket < 1)
+        accepted, refused, bucket = (
+            (accepted + 1, refused, bucket - 1) if bucket >= 1 else (accepted, refused + 1, bucket)
+        )
+    return accepted, refused
+
+
+@pytest.mark.parametrize(("limit", "tokens"), [({"rpm": 600}, 0), ({"tpm": 60_000}, 100)])
+async def test_a_stated_limit_is_nearly_reached_and_not_passed(clock, limit, tokens):
+    accepted, _ = await send_for(60, Pacer(**limit), clock, tokens=tokens)
+    assert 570 <= accepted <= 602
+
+
+async def test_an_unstated_limit_is_found_and_left_behind_when_it_lifts(clock):
+    pacer = Pacer()
+    await send_for(3, pacer, clock, allowed=20)
+    accepted, refused = await send_for(60, pacer, clock, allowed=20)
+    assert accepted > 0.95 * 20 * 60
+    assert refused < accepted / 2
+    assert (await send_for(20, pacer, clock))[0] > 5000
