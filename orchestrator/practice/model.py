@@ -1,4 +1,4 @@
-"""A real model as the brain: one call picks the tool, another writes the reply."""
+"""A real model as the brain: it decides whether to call a tool, and otherwise writes the reply."""
 
 import json
 import tomllib
@@ -35,14 +35,16 @@ class ModelBrain:
         self._mentioned: dict[str, list[Any]] = {"order": [], "amount": [], "name": []}
 
     async def answer(self, message: str) -> str:
-        if result := await self._act(message):
-            message += f"\n\nTool result, to pass on: {result}"
         self._chat.append({"role": "user", "content": message})
-        answer = (await self._model.complete(tuple(self._chat))).strip()
+        answer = await self._act(message) or await self._speak()
         self._chat.append({"role": "assistant", "content": answer})
         return answer
 
+    async def _speak(self) -> str:
+        return (await self._model.complete(tuple(self._chat))).strip()
+
     async def _act(self, message: str) -> str | None:
+        """Calls a tool if the model wants one. Code words the result, since a small model misreports it."""
         found = {
             "order": orders_in(message),
             "amount": amounts_in(message),
@@ -59,7 +61,10 @@ class ModelBrain:
             return None
         self._mentioned = {parameter: [] for parameter in found}  # so that "thanks" does not do it again
         result = self._shop.call(call.tool, **arguments)
-        return in_words(call.tool, result) + (f" Delivery note: {result['note']}" if "note" in result else "")
+        if "note" not in result:
+            return in_words(call.tool, result)
+        self._chat.append({"role": "user", "content": f"{call.tool} returned: {json.dumps(result)}"})
+        return await self._speak()
 
 
 def _schema(mentioned: dict[str, list[Any]]) -> dict[str, Any] | None:
