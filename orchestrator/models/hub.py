@@ -27,8 +27,8 @@ _SMALL_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_
 
 def fetch(name: str, progress: Progress) -> Path:
     """The file for `/path/model.gguf`, `owner/repo`, `owner/repo:QUANT` or `owner/repo:file.gguf`."""
-    if (path := Path(name)).is_absolute():
-        if not path.is_file():
+    if (path := Path(name)).is_absolute() or (path.suffix == ".gguf" and ":" not in name):
+        if not (path.is_absolute() and path.is_file()):
             raise ConfigError(f"There is no model file at {path}.", fix=_NAME_FIX)
         return path
     repo, _, choice = name.partition(":")
