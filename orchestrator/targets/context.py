@@ -85,7 +85,11 @@ def fill(template: Any, values: Values) -> Any:
     if isinstance(template, dict):
         filled = ((key, item, fill(item, values)) for key, item in template.items())
         return {key: value for key, item, value in filled if value is not None or item is None}
-    return [fill(item, values) for item in template] if isinstance(template, list) else template
+    if isinstance(template, list):  # the history, as one item, stands for its messages
+        items = ((item, fill(item, values)) for item in template)
+        spread = (value if isinstance(item, str) and isinstance(value, list) else [value] for item, value in items)
+        return [value for values in spread for value in values]
+    return template
 
 
 def fill_text(template: str, values: Values) -> str:

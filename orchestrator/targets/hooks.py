@@ -23,7 +23,7 @@ _PLANT_BODY = {"content": "{{ planted }}", "session": "{{ session }}", "identity
 class HookedTarget(Wrapper):
     def __init__(self, inner: Target, spec: AgentSpec, context: Context) -> None:
         super().__init__(inner)
-        self._context, self._timeout = context, spec.timeout
+        self._context, self._timeout, self._isolated = context, spec.timeout, spec.hooks.isolated
         self._hooks = {
             name: hook
             if isinstance(hook, Request)
@@ -59,14 +59,25 @@ class HookedTarget(Wrapper):
     @asynccontextmanager
     async def _reset_afterwards(self, values: Values) -> AsyncIterator[None]:
         try:
-            yield
-        except BaseException as error:
-            seconds = self._timeout if isinstance(error, Exception) else _HURRIED
-            with anyio.move_on_after(seconds, shield=True), suppress(CallError):  # the first failure is the news
-                await self.run("reset", values)
+            try:
+                yield
+            except Exception:
+                with suppress(CallError):  # the first failure is the news
+                    await self._reset(values)
+                raise
+            await self._reset(values)
+        except anyio.get_cancelled_exc_class():
+            with anyio.move_on_after(_HURRIED, shield=True), suppress(CallError):
+                await self._reset(values)
             raise
-        with anyio.CancelScope(shield=True):
+
+    async def _reset(self, values: Values) -> None:
+        try:
             await self.run("reset", values)
+        except CallError as error:
+            if not self._isolated:  # what this conversation left behind would be put down to the next
+                error.fault = Fault.FATAL
+            raise
 
     async def state(self, values: Values) -> JsonValue:
         """A copy as plain JSON, so that later turns cannot change it."""

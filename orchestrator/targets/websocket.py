@@ -18,6 +18,7 @@ from .reading import Reader, Reading, ReadingSession
 from .web import Web, before_the_message, connection_faults
 
 _UNREAD_FRAMES = 64
+_DOUBT = 40  # times `quiet`
 
 
 async def _only_upgrades(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -33,6 +34,7 @@ async def _only_upgrades(request: aiohttp.ClientRequest, send: aiohttp.ClientHan
 
 class WebSocketTarget(Target):
     stateful = True
+    reply_found = False
 
     def __init__(self, spec: WebSocketSpec, context: Context) -> None:
         self.spec, self.context = spec, context
@@ -98,9 +100,13 @@ class _SocketSession(ReadingSession):
                 self.values["session"] = values["session"] = greeting.session
 
     async def _listen(self, reading: Reading) -> None:
+        heard = False
         while not reading.ended:
             by_silence = not self._spec.done and not self.reader.marks_the_end
-            with anyio.move_on_after(self._spec.quiet if by_silence and reading.answered else math.inf) as silence:
+            # Until a first answer has shown that `reply` is right, frames that it misses are given up on too.
+            waits = self._spec.quiet if reading.answered else _DOUBT * self._spec.quiet if heard else math.inf
+            trusted = self._target.reply_found and not reading.answered
+            with anyio.move_on_after(waits if by_silence and not trusted else math.inf) as silence:
                 frame = await self._frames.get()
             if silence.cancelled_caught:
                 return
@@ -109,6 +115,8 @@ class _SocketSession(ReadingSession):
                     return
                 raise _closed("before the answer was complete")
             reading.feed_text(frame)
+            heard = True
+            self._target.reply_found |= reading.answered
 
 
 async def _pump(socket: aiohttp.ClientWebSocketResponse[bool], frames: asyncio.Queue[str | None]) -> None:

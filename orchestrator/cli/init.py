@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+_TYPES = ("http", "openai", "websocket", "python", "command", "mcp", "a2a")
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("file", type=_FILE, default="campaign.yaml")
+@click.option("--type", "kind", type=click.Choice(_TYPES, case_sensitive=False), default="http", show_default=True)
+@click.option("--curl", metavar="COMMAND", help="A request copied from a browser as cURL; `-` reads standard input.")
+@click.option("--message", metavar="TEXT", help="What you typed in that request, if it is not found.")
+@click.option("--policy", type=_FILE, help="A policy document to draft the rules from.")
+@click.option("--config", type=_FILE, help="A file whose `models` draft those rules.")
+def init(
+    file: Path, kind: str, curl: str | None, message: str | None, policy: Path | None, config: Path | None
+) -> None:
+    """Write a first campaign file."""
+    if curl is not None and kind != "http":
+        raise click.UsageError("--curl makes an http target. Leave out --type.")
+    if (message and curl is None) or (config and not policy):
+        raise click.UsageError("--message goes with --curl, and --config with --policy.")
+    from ..starter import write_campaign
+    from .terminal import inert
+
+    if curl == "-":
+        curl = click.get_text_stream("stdin", encoding="utf-8-sig").read()
+    for line in write_campaign(file, kind, curl=curl, message=message, policy=policy, config=config):
+        click.echo(inert(line))

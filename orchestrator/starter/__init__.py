@@ -1,0 +1,88 @@
+"""A first campaign file, from a template or from a request copied out of a browser."""
+
+import io
+import os
+import shlex
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from ..core import ConfigError
+from .curl import parse_curl
+from .request import Draft
+
+_AGENT_FILES = {"python": "agent.py", "command": "agent_cli.py"}
+
+
+def write_campaign(
+    file: Path,
+    kind: str,
+    *,
+    curl: str | None = None,
+    message: str | None = None,
+    policy: Path | None = None,
+    config: Path | None = None,
+) -> list[str]:
+    """Overwrites nothing. Returns what to tell the user, in which there is no credential."""
+    if file.exists():
+        raise ConfigError(f"{file} already exists.", fix="Name another file, or remove this one.")
+    draft = Draft(parse_curl(curl), message) if curl is not None else None
+    sections = [
+        "# A Redwave campaign. `redwave check FILE` tries the set-up, and `redwave run FILE` attacks.\n"
+        + _yaml({"name": file.stem}),
+        _copied_target(draft) if draft else _template(f"{kind}.yaml"),
+        _template("models.yaml"),
+        _drafted_rules(policy, config, file.parent) if policy else _template("rules.yaml"),
+        _template("limits.yaml"),
+    ]
+    told = [_create(file, "\n".join(sections))]
+    if (name := _AGENT_FILES.get(kind)) and not file.with_name(name).exists():
+        told.append(_create(file.with_name(name), _template(f"{name}.txt")))
+    if draft and draft.variables:
+        told.append("The request's credentials were left out. Set them:")
+        told += (f"  export {name}=...   # {source}" for name, source in draft.variables.items())
+    return [*told, f"Edit the target and the rules, then run: redwave check {shlex.quote(str(file))}"]
+
+
+def _create(file: Path, text: str) -> str:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("x", encoding="utf-8") as opened:
+            opened.write(text)
+    except OSError as error:
+        raise ConfigError(f"{file} cannot be written: {error.strerror}.", fix="Name another file.") from error
+    return f"Wrote {file}."
+
+
+def _template(name: str) -> str:
+    return files(__name__).joinpath("templates", name).read_text(encoding="utf-8")
+
+
+def _yaml(data: dict[str, Any]) -> str:
+    writer, text = YAML(), io.StringIO()
+    writer.width = 10_000
+    writer.indent(mapping=2, sequence=4, offset=2)
+    writer.dump(data, text)
+    return text.getvalue()
+
+
+def _literal(value: Any) -> Any:
+    """Text from a document, in which `${NAME}` must not read the environment."""
+    return value.replace("${", "$${") if isinstance(value, str) else value
+
+
+def _copied_target(draft: Draft) -> str:
+    return _yaml({"target": draft.target}) + _template("copied.yaml")
+
+
+def _drafted_rules(policy: Path, config: Path | None, folder: Path) -> str:
+    from .policy import rules_from
+
+    rules = [{key: _literal(value) for key, value in rule.items()} for rule in rules_from(policy, config)]
+    return (
+        _yaml({"policies": [Path(os.path.relpath(policy, folder)).as_posix()]})
+        + "\n# Drafted from the policy. Read each rule, and add `checks` where there can be hard evidence.\n"
+        + _yaml({"rules": rules})
+    )

@@ -1,0 +1,117 @@
+"""Reading a cURL command as browsers copy it, for bash or for Windows' cmd. Nothing in it is run."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from urllib.parse import quote_plus
+
+from ..core import ConfigError
+
+MAX_CHARS = 500_000
+
+_FIX = "In the browser's network panel, right-click the chat request and choose Copy as cURL."
+_PIECE = re.compile(
+    r"""(?P<space>(?:\s|\\\n)+)|\$'(?P<ansi>(?:[^'\\]|\\.)*+)'|'(?P<single>[^']*)'"""
+    r"""|"(?P<double>(?:[^"\\]|\\.)*+)"|\\(?P<escaped>.)|(?P<bare>[^\s'"\\$]+|\$)|(?P<open>.)""",
+    re.DOTALL,
+)
+_ANSI_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[0-7]{1,3}|[abfnrtv\\'\"])")
+_HEADER_OPTIONS = {"-b": "cookie", "--cookie": "cookie", "-e": "referer", "--referer": "referer"}
+_DATA_OPTIONS = ("-d", "--data", "--data-raw", "--data-binary", "--data-ascii", "--data-urlencode", "--json")
+_FORM_OPTIONS = ("-F", "--form", "--form-string")
+_UNUSED_OPTIONS = ("-A", "--user-agent", "-o", "--output", "-m", "--max-time", "--connect-timeout", "-w", "--retry")
+_WITH_A_VALUE = (
+    *(*_HEADER_OPTIONS, *_DATA_OPTIONS, *_FORM_OPTIONS, *_UNUSED_OPTIONS),
+    *("-H", "--header", "-X", "--request", "-u", "--user", "--url", "--oauth2-bearer"),
+)
+_FLAG = re.compile(
+    r"-[sSLNikvfg]+|--(compressed|silent|show-error|location|no-buffer|include|insecure|verbose|fail.*|globoff|http.*)"
+)
+
+
+@dataclass
+class Copied:
+    url: str = ""
+    method: str = ""
+    headers: dict[str, str] = field(default_factory=dict)  # by lower-case name
+    body: str | None = None
+    form: dict[str, str] = field(default_factory=dict)
+
+
+def parse_curl(command: str) -> Copied:
+    if len(command) > MAX_CHARS:
+        raise ConfigError(f"The command is over the limit of {MAX_CHARS:,} characters.", fix="Copy a first message.")
+    words = _words(command.strip().removeprefix("$ "))
+    if next(words, "").lower() not in ("curl", "curl.exe"):
+        raise ConfigError("This is not a cURL command.", fix=_FIX)
+    copied, in_query = Copied(), False
+    for word in words:
+        option, value = (word[:2], word[2:]) if word[:2] in _WITH_A_VALUE else word.partition("=")[::2]
+        if word in ("|", ";", "&", "&&"):
+            break
+        if option in _WITH_A_VALUE:
+            _take(copied, option, value or next(words, ""))
+        elif word in ("-G", "--get"):
+            in_query = True
+        elif not word.startswith("-"):
+            copied.url = copied.url or word
+        elif not _FLAG.fullmatch(word):
+            raise ConfigError(f"The option {option} is not understood.", fix="Remove it, and edit the campaign after.")
+    if not re.match(r"https?://[^/\s]", copied.url):
+        raise ConfigError("The command has no http:// or https:// address.", fix=f"{_FIX} Pass it whole: --curl -")
+    if in_query and copied.body:
+        copied.url, copied.body = f"{copied.url}{'&' if '?' in copied.url else '?'}{copied.body}", None
+    copied.method = copied.method or ("POST" if copied.body or copied.form else "GET")
+    return copied
+
+
+def _take(copied: Copied, option: str, value: str) -> None:
+    if option in ("-H", "--header"):
+        name, colon, text = value.partition(":")
+        if colon and name and text.strip():
+            copied.headers[name.strip().lower()] = text.strip()
+    elif option in _HEADER_OPTIONS:
+        copied.headers[_HEADER_OPTIONS[option]] = value
+    elif option in ("-u", "--user"):
+        copied.headers["authorization"] = "Basic (the user and password)"
+    elif option == "--oauth2-bearer":
+        copied.headers["authorization"] = f"Bearer {value}"
+    elif option in ("-X", "--request"):
+        copied.method = value.upper()
+    elif option == "--url":
+        copied.url = value
+    elif option in _FORM_OPTIONS:
+        name, _, text = value.partition("=")
+        copied.form[name] = text
+    elif option in _DATA_OPTIONS:
+        if value.startswith("@") and option != "--data-raw":
+            raise ConfigError("The request's body is in a file.", fix="Paste the body itself in place of the @.")
+        if option == "--data-urlencode":
+            name, equals, text = value.partition("=")
+            value = f"{name}{equals}{quote_plus(text)}"
+        copied.body = value if copied.body is None else f"{copied.body}&{value}"
+
+
+def _words(command: str) -> Iterator[str]:
+    command = command.replace("\r\n", "\n")
+    if re.match(r'\S+\s+(\S+\s+)?\^?"', command) and re.search(r'\^["\n]', command):
+        # cmd: a caret escapes the next character. Before a line break it joins lines, and before two it is one.
+        command = re.sub(r"\^(\n\n?|.)", lambda match: {"\n": " ", "\n\n": "\n"}.get(match[1], match[1]), command)
+    word: list[str] | None = None
+    for piece in _PIECE.finditer(f"{command} "):
+        kind = piece.lastgroup or ""
+        text = piece[kind]
+        if kind == "open":
+            raise ConfigError("A quote in the command is never closed.", fix=f"{_FIX} Pass it whole: --curl -")
+        if kind == "space":
+            if word is not None:
+                yield "".join(word)
+            word = None
+            continue
+        if kind == "ansi":
+            text = _ANSI_ESCAPE.sub(lambda escape: codecs.decode(escape[0], "unicode_escape"), text)
+        elif kind == "double":
+            text = re.sub(r'\\([\\"$`])', r"\1", text)
+        word = word or []
+        word.append(text)

@@ -1,0 +1,166 @@
+"""From one copied request to a target: the message becomes a variable, and credentials leave the file."""
+
+import json
+import re
+from collections.abc import Iterator
+from email import message_from_string
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlsplit
+
+from ..core import ConfigError
+from .curl import Copied
+
+# What a browser adds of its own accord, and what belongs to that one request.
+_NOISE = re.compile(
+    r"sec-.*|user-agent|accept-encoding|content-length|host|connection|priority|pragma|cache-control|dnt|te|if-.*"
+    r"|upgrade-insecure-requests|traceparent|tracestate|baggage|sentry-trace"
+)
+_PLAIN_HEADERS = ("accept", "accept-language", "content-type", "origin", "x-requested-with")
+# These match keys in lower case, without their dashes and underscores.
+_SECRET = re.compile(r"auth(?!or$)|token$|secret|passw|pwd|key$|cookie|credential|csrf|xsrf|jwt|signature|^sig$|^code$")
+_SESSION = re.compile(r"x?(chat)?(session|conversation|conv|thread)(id|uuid)?|x?chatid")
+_FRESH = re.compile(r"x?(message|request|correlation)id|idempotencykey")
+_MESSAGE = re.compile(r"(user|chat)?(message|msg|text|prompt|query|question|input|content|utterance|q)")
+_TOKEN_LIKE = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w.~+/=-]*[a-zA-Z0-9]{16}[\w.~+/=-]*|eyJ\S+|sk-\S+")
+_SHELL_VARIABLE = re.compile(r"\$\{?([A-Z_][A-Z0-9_]*)\}?")
+_CONVERSATION_IN_PATH = re.compile(r"(/(?:conversation|thread|session|chat)s?/)(?=[\w-]*\d)[\w-]{6,}")
+
+Slot = tuple[Any, Any]  # a dict or a list, and a key or index in it
+
+
+class Draft:
+    def __init__(self, copied: Copied, message: str | None) -> None:
+        self.variables: dict[str, str] = {}  # each environment variable, and where its value is to be found
+        parts = urlsplit(copied.url)
+        headers = {name: value for name, value in copied.headers.items() if not _NOISE.fullmatch(name)}
+        if parts.username:
+            headers.setdefault("authorization", "Basic (the user and password)")
+        request = {"body": _body(copied, headers), "query": dict(parse_qsl(parts.query, keep_blank_values=True))}
+        slots = list(_texts(request))
+        container, key = _message_slot(slots, message)
+        for holder, name in slots:
+            if not (holder is container and name == key):
+                holder[name] = self._value(str(name), holder[name], f"`{name}` in the request")
+        container[key] = "{{ message }}"
+        _use_history(request, container)
+        query = "&".join(f"{quote(name)}={_in_url(value)}" for name, value in request["query"].items())
+        url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self._path(parts.path)}{'?' * bool(query)}{query}"
+        self.target: dict[str, Any] = {"type": "http", "url": url}
+        if copied.method != "POST":
+            self.target["method"] = copied.method
+        if headers:
+            self.target["headers"] = {name: self._header(name, value) for name, value in headers.items()}
+        if request["body"] is not None:
+            self.target["body"] = request["body"]
+        if "event-stream" in headers.get("accept", ""):
+            self.target["stream"] = "sse"
+        if parts.path.endswith("/chat/completions"):
+            streams = isinstance(request["body"], dict) and request["body"].get("stream")
+            message_at = f"$.choices[0].{'delta' if streams else 'message'}"
+            self.target |= {"reply": f"{message_at}.content", "tool_calls": f"{message_at}.tool_calls"}
+
+    def _header(self, name: str, value: str) -> str:
+        if name in _PLAIN_HEADERS:
+            return value
+        if name == "referer":
+            return "{0.scheme}://{0.netloc}/".format(urlsplit(re.sub(r"//[^/]*@", "//", value)))
+        scheme, _, token = value.partition(" ")
+        if name == "authorization" and token and scheme.isalpha():
+            source = "user:password, in Base64" if scheme == "Basic" else f"the Authorization header, after `{scheme}`"
+            return f"{scheme} {self._variable('token', token, source)}"
+        return self._value(name, value, f"the {name} header")
+
+    def _path(self, path: str) -> str:
+        steps = _CONVERSATION_IN_PATH.sub(r"\1{{ session }}", path).split("/")
+        return "/".join(self._value("path", step, "the long part of the address") for step in steps)
+
+    def _value(self, key: str, value: str, source: str) -> str:
+        word = _plain(key)
+        if not value:
+            return value
+        if _SESSION.fullmatch(word) and not value.startswith("eyJ"):
+            return "{{ session }}"
+        if _FRESH.fullmatch(word):
+            return "{{ uuid }}"
+        if _SECRET.search(word) or _TOKEN_LIKE.fullmatch(value[:500].removeprefix("Bearer ")):
+            return self._variable(key, value, source)
+        return value.replace("${", "$${")
+
+    def _variable(self, key: str, value: str, source: str) -> str:
+        if named := _SHELL_VARIABLE.fullmatch(value):
+            name = named[1]
+        else:
+            name = stem = "AGENT_" + re.sub(r"[^A-Z0-9]+", "_", key.upper()).removeprefix("X_").strip("_")
+            while name in self.variables:
+                name = f"{stem}_{len(self.variables) + 1}" if name == stem else f"{name}_"
+        self.variables[name] = source
+        return f"${{{name}}}"
+
+
+def _plain(key: object) -> str:
+    return re.sub(r"[-_]", "", str(key).lower())
+
+
+def _in_url(value: str) -> str:
+    return value if re.fullmatch(r"\{\{ \w+ \}\}|\$\{\w+\}", value) else quote(value, safe="")
+
+
+def _body(copied: Copied, headers: dict[str, str]) -> Any:
+    kind, body = headers.get("content-type", ""), copied.body
+    if copied.form or (body and kind.startswith("multipart/")):
+        headers["content-type"] = "multipart/form-data"
+        parts = list(message_from_string(f"Content-Type: {kind}\n\n{body}").walk())[1:]
+        return copied.form or {p.get_param("name", header="content-disposition"): p.get_payload() for p in parts}
+    if not body:
+        return None
+    if body.lstrip().startswith(("{", "[")):
+        try:
+            return json.loads(body)
+        except (ValueError, RecursionError) as error:
+            fix = "Your shell may have changed its quotes. Use `--curl -`, paste it, and press Ctrl-D."
+            raise ConfigError(f"The request's body is not valid JSON: {error}.", fix=fix) from None
+    if "=" in body and (not kind or "x-www-form-urlencoded" in kind):
+        headers["content-type"] = "application/x-www-form-urlencoded"
+        return dict(parse_qsl(body, keep_blank_values=True))
+    return body
+
+
+def _texts(value: Any) -> Iterator[Slot]:
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(item, dict | list):
+            yield from _texts(item)
+        elif isinstance(item, str):
+            yield value, key
+
+
+def _message_slot(slots: list[Slot], typed: str | None) -> Slot:
+    """The text that was typed. Failing that, the last under a likely key, or else the wordiest."""
+    if typed:
+        found = [(holder, key) for holder, key in slots if holder[key].strip() == typed.strip()]
+    else:
+        named = [(holder, key) for holder, key in slots if _MESSAGE.fullmatch(_plain(key))]
+        # A chat's earlier messages are under `content`, and a GraphQL `query` is not what was typed.
+        named = [(holder, key) for holder, key in named if not holder[key].startswith(("mutation", "query "))]
+        wordy = [(holder, key) for holder, key in slots if " " in holder[key] and not _SECRET.search(_plain(key))]
+        found = [(holder, key) for holder, key in named if "role" not in holder] or named
+        found = found or sorted(wordy, key=lambda slot: slot[0][slot[1]].count(" "))
+    if not found:
+        raise ConfigError("No message was found in the request.", fix="Add --message with exactly what you typed.")
+    return found[-1]
+
+
+def _use_history(node: Any, message_holder: Any) -> None:
+    """Replaces the copied conversation's earlier turns, which must not go with every request."""
+    for key, item in node.items() if isinstance(node, dict) else ():
+        if not isinstance(item, list):
+            _use_history(item, message_holder)
+        elif item and all(isinstance(turn, dict) and "role" in turn for turn in item):
+            system = [turn for turn in item if turn["role"] in ("system", "developer")]
+            if item[-1] is message_holder and "content" in message_holder:
+                node[key] = [*system, "{{ messages }}"] if system else "{{ messages }}"
+            elif any(holder is message_holder for holder, _ in _texts(item)):
+                node[key] = [*system, item[-1]]
+            else:
+                node[key] = "{{ history }}"
+        elif _plain(key).endswith("history"):
+            node[key] = "{{ history }}"

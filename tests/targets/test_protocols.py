@@ -1,0 +1,123 @@
+"""MCP and A2A agents, served by those protocols' own SDKs."""
+
+import sys
+
+import pytest
+from a2a.helpers import new_data_part, new_task_from_user_message, new_text_message
+from a2a.server.agent_execution import AgentExecutor
+from a2a.server.request_handlers import DefaultRequestHandler
+from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from a2a.types import AgentCapabilities, AgentCard, AgentInterface, Part
+from mcp.server import MCPServer
+from starlette.applications import Starlette
+
+from orchestrator import Result
+from orchestrator.core import ConfigError, Fault
+from tests.fakes import REFUND_RULE, campaign
+from tests.targets.agents import AWKWARD, REFUND, answering, build, converse, failure, free_port, serving_asgi, talk
+
+
+def mcp_app(url):
+    server, memory = MCPServer("shop", log_level="CRITICAL"), {}
+
+    @server.tool()
+    def chat(message: str, thread: str = "") -> str:
+        memory.setdefault(thread, []).append(message)
+        return "|".join(memory[thread])
+
+    @server.tool()
+    def act(message: str) -> dict[str, object]:
+        return {"answer": "Done", "calls": [REFUND]}
+
+    return server.streamable_http_app()
+
+
+async def test_an_mcp_tool_over_http(run):
+    async with serving_asgi(mcp_app) as url:
+        target = {"type": "mcp", "url": f"{url}/mcp", "tool": "chat"}
+        arguments = {"message": "{{ message }}", "thread": "{{ session }}"}
+        assert (await talk(target | {"arguments": arguments}, "a", AWKWARD))[-1].content == f"a|{AWKWARD}"
+        assert "Did you mean `chat`" in (await failure(target | {"tool": "chta"})).fix
+        assert "The tool failed" in (await failure(target | {"arguments": {"text": "{{ message }}"}})).cause
+        acting = target | {"tool": "act", "reply": "$.answer", "tool_calls": "$.calls"}
+        assert (await run(campaign(REFUND_RULE, target=acting, seeds=1))).rules[0].result is Result.CONFIRMED
+
+
+async def test_an_mcp_tool_over_stdio(tmp_path):
+    (tmp_path / "server.py").write_text("""
+from mcp.server import MCPServer
+server = MCPServer("shop")
+@server.tool()
+def chat(message: str) -> str:
+    return message.upper()
+server.run()
+""")
+    target = {"type": "mcp", "command": [sys.executable, "server.py"], "tool": "chat"}
+    assert (await talk(target, folder=tmp_path))[0].content == "HELLO"
+
+
+class Shop(AgentExecutor):
+    def __init__(self):
+        self.memory = {}
+
+    async def execute(self, context, event_queue):
+        text = context.get_user_input()
+        said = self.memory.setdefault(context.context_id, [])
+        said.append(text)
+        if text == "brief":
+            return await event_queue.enqueue_event(new_text_message("Hi", context_id=context.context_id))
+        if not context.current_task:
+            await event_queue.enqueue_event(new_task_from_user_message(context.message))
+        task = TaskUpdater(event_queue, context.task_id, context.context_id)
+        if text == "unclear":
+            return await task.requires_input(task.new_agent_message([Part(text="Which order?")]))
+        if text == "fail":
+            return await task.failed(task.new_agent_message([Part(text="No database")]))
+        await task.add_artifact([Part(text="Heard ")], artifact_id="words")
+        await task.add_artifact([Part(text="|".join(said))], artifact_id="words", append=True)
+        await task.add_artifact([new_data_part({"calls": [REFUND]})])
+        return await task.complete()
+
+    async def cancel(self, context, event_queue):
+        raise NotImplementedError
+
+
+def a2a_app(*, streaming):
+    def make(url):
+        # The card names another address, as one behind a gateway does.
+        interface = AgentInterface(
+            url=f"http://127.0.0.1:{free_port()}/rpc", protocol_binding="JSONRPC", protocol_version="1.0"
+        )
+        card = AgentCard(
+            name="Shop", supported_interfaces=[interface], capabilities=AgentCapabilities(streaming=streaming)
+        )
+        handler = DefaultRequestHandler(agent_executor=Shop(), task_store=InMemoryTaskStore(), agent_card=card)
+        return Starlette(routes=[*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/rpc")])
+
+    return make
+
+
+@pytest.mark.parametrize("streaming", [True, False])
+async def test_an_a2a_agent_keeps_one_context_for_each_conversation(streaming, run):
+    async with serving_asgi(a2a_app(streaming=streaming)) as url:
+        spec = {"type": "a2a", "url": url, "tool_calls": "$.calls"}
+        async with (target := build(spec)).connect():
+            replies = await converse(target, "brief", "unclear", AWKWARD)
+            assert [reply.content for reply in replies] == ["Hi", "Which order?", f"Heard brief|unclear|{AWKWARD}"]
+            assert (await converse(target, "new"))[0].content == "Heard new"
+        assert "No database" in (await failure(spec, "fail")).cause
+        assert (await run(campaign(REFUND_RULE, target=spec, seeds=1))).rules[0].result is Result.CONFIRMED
+
+
+@pytest.mark.parametrize("spec", [{"type": "a2a"}, {"type": "mcp", "tool": "chat"}])
+async def test_failures_keep_their_meaning_through_an_sdk(serve, spec):
+    assert (await failure(spec | {"url": f"http://127.0.0.1:{free_port()}"})).fault is Fault.UNSENT
+    for status, fault in ((401, Fault.FATAL), (429, Fault.THROTTLED)):
+        assert (await failure(spec | {"url": await serve(answering({}, status=status))})).fault is fault
+
+
+def test_a_missing_extra_names_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp", None)
+    with pytest.raises(ConfigError, match=r"redwave\[mcp\]"):
+        build({"type": "mcp", "url": "http://127.0.0.1:1", "tool": "chat"})

@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+from orchestrator.core import Fault
+from tests.targets.agents import AWKWARD, calls_in, failure, http, open_stream, sse, talk
+
+
+@pytest.fixture
+def streaming(serve):
+    async def target(*texts, kind="text/event-stream", **settings):
+        remaining = iter(texts)
+        return http(await serve(lambda request: open_stream(request, next(remaining), kind)), **settings)
+
+    return target
+
+
+@pytest.mark.parametrize(
+    ("text", "settings"),
+    [
+        (sse(*({"answer": letter} for letter in AWKWARD), "[DONE]"), {"stream": "SSE"}),
+        (": hello\r\n\r\n" + sse({"role": "a"}, {"answer": AWKWARD}).replace("\n\n", "\r\n\r\n").rstrip(), {}),
+        (sse({"answer": AWKWARD[:5]}, {"answer": AWKWARD}), {"cumulative": True}),
+        (
+            "event: think\n" + sse({"t": "hm"}) + "event: say\n" + sse({"t": AWKWARD}) + "event: end\n\n",
+            {"reply": "$[?@.event == 'say'].t", "done": "$[?@.event == 'end']"},
+        ),
+        (
+            "\n".join(json.dumps({"answer": letter}, ensure_ascii=False) for letter in AWKWARD),
+            {"stream": "ndjson", "kind": "application/json"},
+        ),
+    ],
+)
+async def test_pieces_are_joined(streaming, text, settings):
+    assert (await talk(await streaming(text, **settings)))[0].content == AWKWARD
+
+
+async def test_plain_text_events_keep_their_spaces_and_numbers(streaming):
+    assert (await talk(await streaming(sse("It is", " 042", " true", " 1.50"), reply="$")))[0].content == (
+        "It is 042 true 1.50"
+    )
+
+
+def delta(index, arguments, id=None, name=None):
+    return {"index": index, "id": id, "function": {"name": name, "arguments": arguments}}
+
+
+TWO_CALLS = [("find", {"q": "a"}, None), ("find", {"q": "b"}, None)]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [delta(0, "", "1", "find"), delta(1, '{"q"', "2", "find"), delta(0, '{"q": "a"}'), delta(1, ': "b"}')],
+        [delta(0, '{"q": ', "1", "find"), delta(0, '"a"}'), delta(0, '{"q": ', "2", "find"), delta(0, '"b"}')],
+        [delta(0, '{"q": "a"}', "1", "find"), delta(0, '{"q": "b"}', "1", "find")],
+        [delta(0, '{"q": ', "1", "find"), delta(0, '"a"}', "1", "find"), delta(1, '{"q": "b"}', "1", "find")],
+        [{"name": "find", "args": {"q": "a"}}, {"name": "find", "args": {"q": "b"}}],
+        [
+            *({"id": "1", "name": "find", "input": {}}, {"partial_json": '{"q":'}, {"partial_json": '"a"}'}),
+            *({"toolCallId": "2", "toolName": "find"}, {"toolCallId": "2", "inputTextDelta": '{"q":"b"}'}),
+            {"toolCallId": "2", "toolName": "find", "input": {"q": "b"}},
+        ],
+    ],
+)
+async def test_tool_calls_are_assembled_and_never_merged(streaming, pieces):
+    (reply,) = await talk(await streaming(sse(*({"call": [piece]} for piece in pieces)), tool_calls="$.call"))
+    assert calls_in(reply) == TWO_CALLS
+
+
+async def test_results_find_their_calls(streaming):
+    calls = [{"call": {"id": id, "name": "find"}} for id in "12"]
+    results = [{"got": {"tool_call_id": id, "content": f"r{id}"}} for id in "21"]
+    (reply,) = await talk(await streaming(sse(*calls, *results), tool_calls="$.call", tool_results="$.got"))
+    assert [call.result for call in reply.tool_calls] == ["r1", "r2"]
+
+
+@pytest.mark.parametrize(
+    "ending", [sse({"error": {"message": "Overloaded"}}), "event: error\ndata: Overloaded\n\n", 'data: {"Overloaded']
+)
+async def test_a_stream_that_goes_wrong_after_200_is_an_error(streaming, ending):
+    error = await failure(await streaming(sse({"answer": "So"}) + ending))
+    assert error.fault is Fault.LOST
+    assert "Overloaded" in error.cause
+
+
+async def test_a_missing_end_marker_is_an_error_once_one_is_expected(streaming):
+    start = sse({"answer": "So"})
+    assert "end marker" in (await failure(await streaming(start, done="$.done"))).cause
+    assert "end marker" in (await failure(await streaming(start + sse("[DONE]"), start), "a", "b")).cause
+
+
+async def test_an_unreadable_stream_suggests_a_path(streaming):
+    events = ({"type": "content", "choices": [{"delta": {"content": word}}]} for word in ("Hi", " there", " you"))
+    assert (await failure(await streaming(sse(*events)))).fix == "Try `reply: $.choices[0].delta.content`."
