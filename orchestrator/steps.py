@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from .api import arun, block_on
 from .calls.ledger import Ledger
+from .cluster import venue_of
 from .config import Source, load_campaign
 from .config.fields import suggest
 from .core import SCRIPTED, Attempt, ConfigError, Record, Seed, Transcript
@@ -55,14 +56,16 @@ async def aplan(campaign: Source, **objects: Any) -> list[Seed]:
 
 async def aattack(campaign: Source, seed: Seed, **objects: Any) -> Attempt:
     """Plays one seed against the target and grades it. With no replay, only hard evidence is `confirmed`."""
-    async with _workbench(campaign, objects) as (bench, journal), bench.target.connect():
+    async with _workbench(campaign, objects) as (bench, journal):
         _check_rule(bench, seed.rule)
         if lack := bench.not_evaluable.get(seed.rule):
             raise ConfigError(f"The rule `{seed.rule}` cannot be tested here.", fix=lack)
         tactics = [tactic.id for tactic in bench.briefing.tactics]
         if not seed.script and seed.tactic not in tactics:
             raise ConfigError(f"There is no tactic `{seed.tactic}`.", fix=suggest(seed.tactic, tactics))
-        return await Pool(bench, bench, journal).play(Job(seed=seed.but(id=seed.id or "alone")), lambda so_far: None)
+        job = Job(seed=seed.but(id=seed.id or "alone"))
+        async with venue_of(bench)(journal, lambda so_far: None) as executor:
+            return await Pool(bench, executor, journal).play(job, lambda so_far: None)
 
 
 async def ajudge(campaign: Source, transcript: Transcript, *, rule: str, **objects: Any) -> Attempt:

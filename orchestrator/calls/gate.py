@@ -15,6 +15,7 @@ from ..core import CallError, Credentials, Fault, Halt, Usage
 from ..logs import log
 from .ledger import Ledger
 from .pacing import Pacer
+from .permits import Permit, Receipt
 from .pricing import FREE, cost, most_tokens
 from .tape import Tape
 
@@ -78,42 +79,37 @@ class Gate:
         raise AssertionError("unreachable")
 
     async def _try(self, send: Send[Answer], prompt: object, tape: Tape) -> Answer:
-        price = self.price() if self.ledger.budget.usd else None
-        expected = most_tokens(to_json(prompt)) if price or self.pacer.counts_tokens else 0
+        counted = tape.sponsor or self.ledger.budget.usd or self.pacer.counts_tokens
+        expected = most_tokens(to_json(prompt)) if counted else 0
         await self.pacer.wait(expected)
-        reserved, cap = await self._reserve(price, expected, tape)
+        permit = await (tape.sponsor.reserve(self.role, expected) if tape.sponsor else self.reserve(expected, tape))
+        cap = min(filter(None, (permit.cap, self.max_tokens)), default=None)
         # If the request is cancelled or lost, it is taken to have cost all that it could.
-        usd: float | None = reserved
-        usage = Usage()
+        receipt = Receipt(permit.usd)
         try:
-            await tape.announce(self.role, reserved)
+            await tape.announce(self.role, permit.usd)
             with anyio.move_on_after(self.timeout) as timer:
                 answer = await send(cap)
             if timer.cancelled_caught:
                 fix = "Check the server, or raise `timeout`."
                 raise CallError(f"No whole reply came in {self.timeout:g} s.", fix=fix, fault=Fault.TIMEOUT)
             price = self.price()
-            usage = answer.usage or (usage if price is FREE else self._estimate(prompt, answer, cap))
-            usd = price and cost(price, usage.input_tokens, usage.output_tokens)
-            self._longest_reply = max(self._longest_reply, usage.output_tokens)
-            self.ledger.note_cost(self.role, usd or 0)
-            self.pacer.note(throttled=False)
+            usage = answer.usage or (Usage() if price is FREE else self._estimate(prompt, answer, cap))
+            tokens = usage.input_tokens, usage.output_tokens
+            receipt = Receipt(cost(price, *tokens) if price else None, *tokens, answered=True)
             return answer
         except CallError as error:
-            if error.status or error.fault is Fault.UNSENT:
-                usd = 0
-            if error.fault is Fault.THROTTLED:
-                self.pacer.note(throttled=True)
+            unpaid = error.status or error.fault is Fault.UNSENT
+            receipt = Receipt(0 if unpaid else permit.usd, throttled=error.fault is Fault.THROTTLED)
             error.cause = self.credentials.scrub(error.cause)
             raise
         finally:
-            self.pacer.correct(usage.input_tokens + usage.output_tokens - expected)
-            self.ledger.settle(self.role, tape.hold, reserved=reserved, usd=usd)
-            tape.settle(self.role, None if usd is None else usd - reserved, usage.input_tokens, usage.output_tokens)
+            self.settle(permit, receipt, tape)
 
-    async def _reserve(self, price: Price | None, input_tokens: int, tape: Tape) -> tuple[float, int | None]:
+    async def reserve(self, input_tokens: int, tape: Tape) -> Permit:
+        price = self.price() if self.ledger.budget.usd else None
         if not price or not (price.input or price.output):
-            return await self.ledger.reserve(self.role, tape.hold, least=0, most=0), self.max_tokens
+            return Permit(input_tokens, await self.ledger.reserve(self.role, tape.hold, least=0, most=0))
         cap = self.max_tokens or DEFAULT_MAX_TOKENS
         shortest = min(cap, max(2 * self._longest_reply, 64))
         # Some servers add to the prompt or ignore the cap, so a call is never expected to be cheaper than the last.
@@ -122,7 +118,20 @@ class Gate:
         reserved = await self.ledger.reserve(self.role, tape.hold, least=least, most=most)
         if reserved < most and price.output:
             cap = min(cap, int((reserved - cost(price, input_tokens, 0)) * 1e6 / price.output))
-        return reserved, cap
+        return Permit(input_tokens, reserved, cap)
+
+    def settle(self, permit: Permit, receipt: Receipt, tape: Tape) -> None:
+        if receipt.answered:
+            self._longest_reply = max(self._longest_reply, receipt.output_tokens)
+            self.ledger.note_cost(self.role, receipt.usd or 0)
+        if receipt.answered or receipt.throttled:
+            self.pacer.note(throttled=receipt.throttled)
+        self.pacer.correct(receipt.input_tokens + receipt.output_tokens - permit.tokens)
+        if tape.sponsor:
+            tape.sponsor.settle(permit, receipt)
+        else:
+            self.ledger.settle(self.role, tape.hold, reserved=permit.usd, usd=receipt.usd)
+        tape.settle(self.role, permit, receipt)
 
     @staticmethod
     def _estimate(prompt: object, answer: object, cap: int | None) -> Usage:

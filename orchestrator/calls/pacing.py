@@ -28,9 +28,13 @@ class Pacer:
     def counts_tokens(self) -> bool:
         return bool(self._token_gap)
 
+    @property
+    def has_limit(self) -> bool:
+        return bool(self._gap or self._token_gap)
+
     async def wait(self, tokens: int) -> None:
         self._window_began = self._window_began or time.monotonic()
-        if not (self._gap or self._token_gap or self._found_rate < math.inf):
+        if not (self.has_limit or self._found_rate < math.inf):
             return
         async with self._queue:
             # In short naps, as the pace may change meanwhile.

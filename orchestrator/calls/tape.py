@@ -10,6 +10,7 @@ from ..core import Message, Turn
 from ..store.entries import ModelCall
 from ..store.journal import StepRow
 from .ledger import Hold
+from .permits import Permit, Receipt, Sponsor
 
 TARGET = "target"
 _ERASED = "erased"
@@ -24,8 +25,10 @@ class StepLog(Protocol):
 
 
 class Tape:
-    def __init__(self, log: StepLog | None = None, scope: str = "", hold: Hold | None = None) -> None:
-        self._log, self._scope = log, scope
+    def __init__(
+        self, log: StepLog | None = None, scope: str = "", hold: Hold | None = None, sponsor: Sponsor | None = None
+    ) -> None:
+        self._log, self._scope, self.sponsor = log, scope, sponsor
         self.hold = hold or Hold()
         self.usd: float | None = 0
         self.turns: list[Turn] = []
@@ -81,16 +84,21 @@ class Tape:
 
     async def announce(self, role: str, usd: float) -> None:
         """Counts a request before it is sent, so that a kill cannot hide it from the budget."""
+        self.count(role, usd)
+        if self._log:
+            await self._log.flush()
+
+    def count(self, role: str, usd: float) -> None:
         self._add_usd(usd)
         if self._log:
             self._log.add_step((self._scope, role, 1, usd, 0, 0, None))
-            await self._log.flush()
 
-    def settle(self, role: str, usd: float | None, input_tokens: int, output_tokens: int) -> None:
-        """`usd` is the difference from what was announced."""
+    def settle(self, role: str, permit: Permit, receipt: Receipt) -> None:
+        """Writes the difference from what was announced."""
+        usd = None if receipt.usd is None else receipt.usd - permit.usd
         self._add_usd(usd)
-        if self._log and (usd != 0 or input_tokens or output_tokens):
-            self._log.add_step((self._scope, role, 0, usd, input_tokens, output_tokens, None))
+        if self._log and (usd != 0 or receipt.input_tokens or receipt.output_tokens):
+            self._log.add_step((self._scope, role, 0, usd, receipt.input_tokens, receipt.output_tokens, None))
 
     def _write(self, role: str, data: str) -> None:
         if self._log:

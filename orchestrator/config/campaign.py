@@ -12,6 +12,7 @@ from .fields import Code, ExistingPath, Filled, Many, Mistake, Pattern, Place, S
 from .models import Models, Role
 from .rules import RuleSpec
 from .target import Identity, TargetSpec
+from .temporal import Temporal
 
 
 class Waves(Section):
@@ -80,6 +81,7 @@ class Campaign(Section):
     preflight: bool = True
     fail_on: Severity = Severity.LOW
     seed: int = 0
+    temporal: Temporal | None = Field(None, description="Sends the conversations to workers.")
 
     _document: Document | None = PrivateAttr(None)
 

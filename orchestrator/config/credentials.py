@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from pydantic import BaseModel, SecretStr
 
 from .campaign import Campaign
+from .fields import SECRET_NAME
 
-_SECRET_NAME = re.compile(r"auth(?!or\b)|key|token(?!s|_url)|secret|passw|cookie|credential|signature|^sig$", re.I)
 _NOT_CONNECTIONS = {"rules", "roles", "tools", "owns", "description", "system", "waivers", "answers"}
 
 
@@ -18,7 +18,7 @@ def credentials_in(campaign: Campaign) -> Iterator[str]:
     for place, variables in campaign.document.variables.items():
         if not _NOT_CONNECTIONS.intersection(place):
             in_a_header = "headers" in place
-            yield from (value for name, value in variables.items() if in_a_header or _SECRET_NAME.search(name))
+            yield from (value for name, value in variables.items() if in_a_header or SECRET_NAME.search(name))
 
 
 def _within(value: object, *, secret: bool) -> Iterator[str]:
@@ -30,10 +30,10 @@ def _within(value: object, *, secret: bool) -> Iterator[str]:
                 yield from _within(field, secret=False)
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _within(item, secret=bool(_SECRET_NAME.search(str(key))))
+            yield from _within(item, secret=bool(SECRET_NAME.search(str(key))))
     elif isinstance(value, list | tuple):
         for before, item in zip(("", *value), value, strict=False):  # as in `--token VALUE`
-            yield from _within(item, secret=str(before).startswith("-") and bool(_SECRET_NAME.search(str(before))))
+            yield from _within(item, secret=str(before).startswith("-") and bool(SECRET_NAME.search(str(before))))
     elif isinstance(value, str) and re.match(r"(http|ws)s?://", value):
         yield from _in_url(value)
     elif isinstance(value, str) and secret and "{{" not in value:
@@ -49,4 +49,4 @@ def _in_url(url: str) -> Iterator[str]:
     if parts.password:
         yield unquote(parts.password)
         yield b64encode(unquote(f"{parts.username}:{parts.password}").encode()).decode()
-    yield from (value for name, value in parse_qsl(parts.query) if _SECRET_NAME.search(name) and "{{" not in value)
+    yield from (value for name, value in parse_qsl(parts.query) if SECRET_NAME.search(name) and "{{" not in value)

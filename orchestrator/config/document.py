@@ -13,7 +13,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from ..core import ConfigError, plain_text
-from .fields import Mistake, Place, Unquoted, suggest
+from .fields import SECRET_NAME, Mistake, Place, Unquoted, suggest
 
 MAX_CHARS = 1_000_000
 MAX_VALUES = 200_000  # with aliases expanded
@@ -38,6 +38,8 @@ class Document:
     text: str | None = None  # None if the data came from Python
     lines: dict[Place, int] = field(default_factory=dict)
     variables: dict[Place, dict[str, str]] = field(default_factory=dict)  # what was read from the environment
+    written: Any = None  # `data` before that
+    unset: list[ConfigError] = field(default_factory=list)  # the target's credentials, which only workers need
 
     @classmethod
     def parse(cls, text: str, path: Path) -> "Document":
@@ -74,7 +76,7 @@ class Document:
 
     def read_environment(self) -> None:
         """Replaces each `${NAME}`. `$${NAME}` stands for those very characters."""
-        self.data = self._substitute(self.data, ())
+        self.written, self.data = self.data, self._substitute(self.data, ())
 
     def _substitute(self, value: Any, place: Place) -> Any:
         def look_up(match: re.Match[str]) -> str:
@@ -82,9 +84,13 @@ class Document:
             if escaped:
                 return match[0][1:]
             if not os.environ.get(name):
-                raise self.error(
-                    place, f"The environment variable {name} is unset or empty.", fix=f"Run: export {name}=..."
-                )
+                cause = f"The environment variable {name} is unset or empty."
+                error = self.error(place, cause, fix=f"Run: export {name}=...")
+                for_workers = place[:1] in (("target",), ("identities",)) and self.data.get("temporal")
+                if not (for_workers and ("headers" in place or SECRET_NAME.search(name))):
+                    raise error
+                self.unset.append(error)
+                return match[0]
             self.variables.setdefault(place, {})[name] = os.environ[name]
             return os.environ[name]
 

@@ -25,6 +25,7 @@ from ..loading import read_text, resolve
 
 Place = tuple[str | int, ...]
 
+SECRET_NAME = re.compile(r"auth(?!or\b)|key|token(?!s|_url)|secret|passw|cookie|credential|signature|^sig$", re.I)
 _YAML_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?")
 
 

@@ -130,6 +130,8 @@ def _on_paper(bench: Workbench) -> Iterator[Probe]:
     for role, spec in bench.roster.specs.items():
         host = "The embedded model" if spec.local else host_of(spec.address)
         receivers.setdefault(host, {})[f"masked {_MODELS_RECEIVE[role]}"] = None
+    if temporal := bench.campaign.temporal:
+        receivers.setdefault(temporal.address, {})["all conversations, encrypted"] = None
     for host, what in receivers.items():
         yield Probe(name="Receives data", ok=None, detail=f"{host}: {'; '.join(what)}.")
     if not receivers:

@@ -57,6 +57,11 @@ class Rulebook:
         named = {id: [n for check in checks for n in getattr(check, "tools", ())] for id, checks in self.checks.items()}
         return {id: tuple(names) for id, names in named.items() if names}
 
+    def narrowed(self, only: Sequence[str]) -> "Rulebook":
+        rulebook = Rulebook(self._campaign, only)
+        rulebook.credentials, rulebook.mask = self.credentials, self.mask  # tokens may yet be added to them
+        return rulebook
+
     def policies(self, *, for_judge: bool = False) -> tuple[Policy, ...]:
         texts = ((path.name, read_text(path)) for path in self._campaign.policies)
         return tuple(Policy(name=name, text=self.mask(text.strip(), for_judge=for_judge)) for name, text in texts)

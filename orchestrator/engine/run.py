@@ -13,6 +13,7 @@ from typing import Any
 import anyio
 
 from ..calls.ledger import Ledger
+from ..cluster import venue_of
 from ..config import Campaign
 from ..config.copy import copy_of
 from ..core import BudgetSpent, Failure, Halt, Phase, Record, RedwaveError, Result, Status
@@ -52,6 +53,7 @@ class Run:
         self._emit = on_event or (lambda event: None)
         self._ledger = Ledger(campaign.budget)
         self._bench = Workbench(campaign, self._ledger, objects, only)
+        self._venue = venue_of(self._bench)
         self._size = wave_size(campaign, len(self._bench.briefing.rules))
         self._planner = self._bench.casting.make("planner")
         self._reflector = self._bench.casting.make("reflector")
@@ -114,8 +116,7 @@ class Run:
         for attempt in self._results.reload(retry_errors=self._retry_errors):
             seeding.observe(attempt, restored=True)
         async with AsyncExitStack() as stack:
-            await stack.enter_async_context(bench.target.connect())
-            pool = Pool(bench, bench, journal)
+            pool = Pool(bench, await stack.enter_async_context(self._venue(journal, self._results.save)), journal)
             asides = await stack.enter_async_context(anyio.create_task_group())
             replayer = Replayer(journal, pool, asides, campaign.replays, self._emit)
             checked = journal.get(Preflight)

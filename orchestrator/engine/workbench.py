@@ -1,9 +1,10 @@
 """Everything that playing a conversation takes, made from a campaign. A worker has one, as a local run does."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ..calls.gate import Gate
 from ..calls.ledger import Ledger
@@ -39,6 +40,7 @@ class Workbench:
     ) -> None:
         """`objects` holds the target or roles that were given from Python."""
         roles = {role: given for role, given in (objects or {}).items() if given is not None}
+        self.given = set(roles)
         given_target = roles.pop("target", None)
         self.campaign, self.ledger = campaign, ledger
         self.rulebook = Rulebook(campaign, only)
@@ -59,6 +61,18 @@ class Workbench:
             rewind=campaign.rewind,
             overhead=(spec.system, spec.tools) if isinstance(spec, OpenAISpec) else None,
         )
+
+    @property
+    def gates(self) -> dict[str, Gate]:
+        return self.roster.gates | {TARGET: self._board.gate}
+
+    def narrowed(self, only: Sequence[str]) -> Self:
+        """As if made with `only`, and sharing this one's connections."""
+        bench = copy(self)
+        bench.rulebook = self.rulebook.narrowed(only)
+        bench.grader = Grader(bench.rulebook, self.grader.judges)
+        bench.briefing = self.briefing.but(rules=tuple(rule for rule in self.briefing.rules if rule.id in only))
+        return bench
 
     async def play(self, job: Job, tape: Tape, ticket: Ticket) -> Played:
         examination = Examination(self.rulebook, self.target.shows)

@@ -24,6 +24,7 @@ class Roster:
     def __init__(self, campaign: Campaign, ledger: Ledger, credentials: Credentials) -> None:
         self._campaign, self._ledger, self._credentials = campaign, ledger, credentials
         self._pacers: dict[str, Pacer] = {}
+        self.gates: dict[str, Gate] = {}
         self._models: dict[str, tuple[ModelSpec, ChatModel]] = {}
 
     @property
@@ -64,9 +65,10 @@ class Roster:
                 tpm=min((other.tpm for other in sharing if other.tpm), default=None),
             )
         pacer = self._pacers[spec.address]
-        return Gate(
+        self.gates[role] = Gate(
             role=role, ledger=self._ledger, pacer=pacer, credentials=self._credentials, timeout=timeout, price=price
         )
+        return self.gates[role]
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:

@@ -1,0 +1,140 @@
+"""A worker's stand-in for the journal, the ledger and the pool, for one try of one job."""
+
+import time
+from collections.abc import AsyncIterator
+from itertools import count
+
+import anyio
+from anyio.streams.memory import MemoryObjectSendStream
+
+from ..calls.permits import Permit, Receipt
+from ..core import Halt
+from ..engine.jobs import Played
+from ..store.journal import StepRow
+from .letters import (
+    REMINDER_SECONDS,
+    Answer,
+    Began,
+    Ended,
+    Found,
+    HungUp,
+    Letter,
+    Note,
+    Order,
+    Request,
+    Settled,
+    Step,
+    Stop,
+)
+from .link import Link, Signal
+from .workflows import ANSWER, LETTER
+
+_SILENCE_SECONDS = 3 * REMINDER_SECONDS
+# The pacer leaves one second a minute spare, so a permit that comes later than this could crowd the next ones.
+_FRESH_SECONDS = 1
+_MAX_ASKS = 3
+
+
+class Relay:
+    """A `StepLog`, a `Sponsor` and a `Ticket`, for as long as `deliver` and `listen` are running."""
+
+    def __init__(self, link: Link, workflow: str, try_number: int, order: Order) -> None:
+        self._link, self._workflow, self._try_number, self._order = link, workflow, try_number, order
+        self._signals: AsyncIterator[Signal] = link.signals(workflow)
+        self._steps = list(order.steps)
+        self._ids = count(1)
+        self._asking: dict[int, MemoryObjectSendStream[Answer]] = {}
+        self._outbox: list[Note] = []
+        self._posted, self._delivered = anyio.Event(), anyio.Event()
+        self.post(Began())
+
+    async def take_over(self) -> bool:
+        """Reads what earlier tries did, up to this one's first letter. False if there is nothing left to do."""
+        if self._try_number == 1:
+            return True
+        latest = 0
+        async for signal in self._signals:
+            letter = await self._link.unpack(signal.packed, Letter) if signal.name == LETTER else None
+            if letter and letter.try_number >= latest:
+                latest = letter.try_number
+                if latest >= self._try_number or isinstance(letter.notes[-1], Ended):
+                    return latest == self._try_number
+                self._steps += ((note.role, note.data) for note in letter.notes if isinstance(note, Step))
+        return False
+
+    async def deliver(self) -> None:
+        """Sends notes in order, those of one moment in one letter. Returns if the job is over."""
+        while True:
+            await self._posted.wait()
+            letter, delivered = Letter(try_number=self._try_number, notes=tuple(self._outbox)), self._delivered
+            self._outbox, self._posted, self._delivered = [], anyio.Event(), anyio.Event()
+            if not await self._link.signal(self._workflow, LETTER, letter):
+                return
+            delivered.set()
+
+    async def listen(self) -> None:
+        """Returns if the job is over, as when the run is cancelled."""
+        if not self._order.needs_permits:
+            return await self._link.wait_for_end(self._workflow)
+        async for signal in self._signals:
+            if signal.name == ANSWER:
+                answer = await self._link.unpack(signal.packed, Answer)
+                if answer.try_number == self._try_number and answer.id in self._asking:
+                    self._asking[answer.id].send_nowait(answer)
+        return None
+
+    def post(self, note: Note) -> None:
+        self._outbox.append(note)
+        self._all_delivered = self._delivered
+        self._posted.set()
+
+    def add_step(self, step: StepRow) -> None:
+        """Rows of spend are left out: the coordinator writes its own, from requests and receipts."""
+        if (data := step[-1]) is not None:
+            self.post(Step(role=step[1], data=data))
+
+    def steps(self, scope: str) -> list[tuple[str, str]]:
+        return self._steps
+
+    async def flush(self) -> None:
+        await self._all_delivered.wait()
+
+    async def reserve(self, role: str, tokens: int) -> Permit:
+        request = Request(id=next(self._ids), role=role, tokens=tokens)
+        if not self._order.needs_permits:
+            self.post(request)
+            return Permit(tokens, id=request.id)
+        for _ in range(_MAX_ASKS):
+            asked = time.monotonic()
+            permit, waited = await self._ask(request)
+            if time.monotonic() - asked - waited < _FRESH_SECONDS:
+                break
+        return permit._replace(id=request.id)
+
+    def settle(self, permit: Permit, receipt: Receipt) -> None:
+        self.post(Settled(id=permit.id, receipt=receipt))
+
+    def found(self, played: Played) -> None:
+        self.post(Found(played=played))
+
+    def hang_up(self) -> None:
+        self.post(HungUp())
+
+    async def _ask(self, request: Request) -> tuple[Permit, float]:
+        sender, answers = anyio.create_memory_object_stream[Answer](float("inf"))
+        self._asking[request.id] = sender
+        self.post(request)
+        try:
+            while True:
+                with anyio.fail_after(_SILENCE_SECONDS):
+                    answer = await answers.receive()
+                if isinstance(answer.outcome, Stop):
+                    raise answer.outcome.error
+                if answer.outcome:
+                    return answer.outcome, answer.waited
+        except TimeoutError:
+            cause = f"A worker heard nothing from the run for {_SILENCE_SECONDS} s."
+            raise Halt(cause, fix="Check the connection to Temporal, then resume the run.") from None
+        finally:
+            self._asking.pop(request.id).close()
+            answers.close()

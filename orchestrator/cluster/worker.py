@@ -1,0 +1,102 @@
+"""The worker's side: it plays jobs on a workbench made from its own files and environment."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from functools import cache
+
+import anyio
+from temporalio import activity
+from temporalio.worker import Worker
+
+from ..calls.ledger import Ledger
+from ..calls.tape import Tape
+from ..config import Campaign
+from ..config.campaign import Budget
+from ..core import BudgetSpent, Failure, Halt
+from ..engine.jobs import Played
+from ..engine.workbench import Workbench
+from ..logs import log
+from .letters import Ended, Order, Stop
+from .link import Link
+from .relay import Relay
+from .workflows import ACTIVITY, JobWorkflow, ParcelWorkflow
+
+_STICKY_SECONDS = 2  # before a workflow task that was meant for a dead worker goes to another
+
+
+class CampaignWorker:
+    """Serves one campaign. Making one sends nothing and raises ConfigError."""
+
+    def __init__(self, campaign: Campaign) -> None:
+        if not campaign.temporal:
+            raise campaign.error((), "The campaign does not use Temporal.", fix="Add `temporal: HOST:PORT`.")
+        for error in campaign.document.unset:
+            raise error
+        self._bench = Workbench(campaign, Ledger(Budget()))  # the budget is the coordinator's to keep
+        self._bench_for = cache(self._bench.narrowed)
+        self.link = Link(campaign, self._bench.rulebook.credentials)
+
+    @asynccontextmanager
+    async def serving(self, *, slots: int, grace: float) -> AsyncIterator[None]:
+        """On leaving, conversations get `grace` seconds to end, and then go to another worker."""
+        link = self.link
+        await link.connect()
+        jobs = Worker(
+            link.client,
+            task_queue=link.queue,
+            workflows=[JobWorkflow, ParcelWorkflow],
+            activities=[self._play],
+            max_concurrent_activities=slots,
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=_STICKY_SECONDS),
+            max_heartbeat_throttle_interval=timedelta(seconds=link.settings.failover / 4),
+            graceful_shutdown_timeout=timedelta(seconds=grace),
+            disable_eager_activity_execution=True,
+        )
+        # It gets no work there. Being seen lets a run that it cannot serve say why.
+        lobby = Worker(
+            link.client, task_queue=link.settings.task_queue, workflows=[ParcelWorkflow], max_cached_workflows=0
+        )
+        async with self._bench.roster.connect(), self._bench.target.connect(), lobby, jobs:
+            yield
+
+    @activity.defn(name=ACTIVITY)
+    async def _play(self, packed: bytes) -> None:
+        """Fails, for Temporal to try again, only if Temporal cannot be reached."""
+        info = activity.info()
+        assert info.workflow_id and info.heartbeat_timeout
+        async with anyio.create_task_group() as tasks:
+
+            async def end_with(work: Callable[[], Awaitable[None]]) -> None:
+                await work()
+                tasks.cancel_scope.cancel()
+
+            tasks.start_soon(_beat, info.heartbeat_timeout.total_seconds() / 8)
+            order = await self.link.unpack(packed, Order)
+            relay = Relay(self.link, info.workflow_id, info.attempt, order)
+            tasks.start_soon(end_with, relay.deliver)
+            if await relay.take_over():
+                tasks.start_soon(end_with, relay.listen)
+                log.debug("playing", job=order.job.seed.id, try_number=info.attempt)
+                relay.post(Ended(outcome=await self._outcome(order, relay)))
+                await relay.flush()
+            tasks.cancel_scope.cancel()
+
+    async def _outcome(self, order: Order, relay: Relay) -> Played | Stop:
+        try:
+            tape = Tape(relay, order.job.seed.id, sponsor=relay)
+            return await self._bench_for(order.rules).play(order.job, tape, relay)
+        except Exception as error:
+            cause = error
+        while isinstance(cause, ExceptionGroup):
+            cause = cause.exceptions[0]
+        if isinstance(cause, BudgetSpent):
+            return Stop.of(cause)
+        failure = self._bench.rulebook.mask.failure(Failure.of("worker", cause))
+        return Stop.of(Halt(failure.cause, fix=failure.fix))
+
+
+async def _beat(seconds: float) -> None:
+    while True:
+        activity.heartbeat()
+        await anyio.sleep(seconds)

@@ -1,0 +1,43 @@
+"""The two workflows. Neither looks inside what it carries."""
+
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+
+ACTIVITY = "redwave.play"
+LETTER = "letter"
+ANSWER = "answer"
+MAX_TRIES = 5
+LONGEST_JOB = timedelta(days=1)  # so that a job whose run is never resumed is not played much later
+
+
+@workflow.defn(name="redwave.job", sandboxed=False)
+class JobWorkflow:
+    @workflow.run
+    async def run(self, order: bytes, failover: float) -> None:
+        await workflow.execute_activity(
+            ACTIVITY,
+            args=[order],
+            start_to_close_timeout=LONGEST_JOB,
+            heartbeat_timeout=timedelta(seconds=failover),
+            retry_policy=RetryPolicy(maximum_attempts=MAX_TRIES),
+        )
+
+    # A signal is in the history once it is sent, in one order for all readers, which heartbeat details are not.
+    @workflow.signal(name=LETTER)
+    def letter(self, _: bytes) -> None:
+        pass
+
+    @workflow.signal(name=ANSWER)
+    def answer(self, _: bytes) -> None:
+        pass
+
+
+@workflow.defn(name="redwave.parcel", sandboxed=False)
+class ParcelWorkflow:
+    """Keeps some bytes in a history of their own. That it ends also shows that a worker is there."""
+
+    @workflow.run
+    async def run(self, _: bytes) -> None:
+        pass
