@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import click
@@ -25,6 +26,6 @@ def init(
     from .terminal import inert
 
     if curl == "-":
-        curl = click.get_text_stream("stdin", encoding="utf-8-sig").read()
+        curl = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     for line in write_campaign(file, kind, curl=curl, message=message, policy=policy, config=config):
         click.echo(inert(line))

@@ -89,7 +89,7 @@ def test_a_browsers_request_becomes_a_target_without_its_credentials(copied, com
     "command",
     [
         f"curl '{URL}?api_key={TOKEN}' -d 'q=hi'",
-        f"curl '{URL}/{TOKEN}' -d 'q=hi'",
+        f"curl '{URL}/hook/{TOKEN}' -d 'q=hi'",
         f"curl {URL} -u me:{TOKEN} -d 'q=hi'",
         f"curl http://me:{TOKEN}@127.0.0.1/ -d 'q=hi'",
         f"curl {URL} -H 'X-Custom: {TOKEN}' -H 'Referer: {URL}?t={TOKEN}' -d 'q=hi'",
