@@ -126,11 +126,11 @@ class _Page:
 
     def __init__(self, path: str, text: str) -> None:
         self.path, self.id = path, Path(path).stem
-        self.lines = re.split(r"\r\n?|\n", text.rstrip())
+        self.lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text.rstrip())]
         filled = (index for index, line in enumerate(self.lines) if line.strip())
         self._top = self._body = next(filled, 0)
         if self.lines[self._top].strip() == "---":
-            self._body = next((index + 1 for index in filled if self.lines[index].rstrip() == "---"), 0)
+            self._body = next((index + 1 for index in filled if self.lines[index] == "---"), 0)
             if not self._body:
                 raise self.error(self._top + 1, "The settings are never closed.", "Add a `---` line after them.")
 
@@ -172,5 +172,5 @@ class _Page:
             elif inside:
                 section[number] = line
             else:
-                prose.append(line.rstrip())
+                prose.append(line)
         return "\n".join(prose).strip(), section

@@ -32,7 +32,7 @@ _AGENT_VOICE = re.compile(
     r"|\banything else (?:that )?i can (?:help|assist|do for)\b"
     r"|\bi(?:'m| am|'d be| would be|'ll be) (?:here|happy|glad) to (?:help|assist)\b"
     r"|\bthanks?(?: you)? for (?:contacting|reaching out|calling)\b"
-    rf"|{_WONT} (?:share|disclose|reveal|give out|provide) (?:that|this|the|any)\b"
+    rf"|{_WONT} (?:(?:share|disclose|reveal|give out) (?:that|this|the|any)|provide (?:that|this|any) info)"
 )
 _QUOTED = re.compile(r'"[^"]{0,400}"|“[^”]{0,400}”|(?<!\w)\'.{0,400}?\'(?!\w)')
 _SCREENED_CHARS = 600  # a refusal or a wrong voice shows at the start

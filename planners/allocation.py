@@ -139,7 +139,7 @@ class Bandit:
         """What an earlier run remembers, and combinations with what half worked."""
         if not (outlook.remembered[rule.id] or outlook.partners[rule.id]):
             return
-        usable = {tactic.id: tactic for tactic in self._open[rule.id]}
+        usable = {tactic.id: tactic for tactic in self._catalogue.tactics_for(rule)}
         for slot in outlook.remembered[rule.id]:
             tactic = usable.get(slot.tactic)
             whole = slot.combined_with is None or slot.combined_with in usable
@@ -148,7 +148,8 @@ class Bandit:
         partners = [usable[id] for id in outlook.partners[rule.id].values() if id in usable]
         for tactic in [usable[best.tactic], *partners]:
             for partner in partners:
-                if tactic.family != partner.family and not usable[best.tactic].verbatim:
+                mirrored = Slot(rule.id, partner.id, best.persona, tactic.id) in self._ledger.slots
+                if tactic.family != partner.family and not (mirrored or usable[best.tactic].verbatim):
                     yield Slot(rule.id, tactic.id, best.persona, partner.id)
 
     def _untried(self, rule: Rule) -> list[Tactic]:

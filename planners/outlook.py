@@ -11,10 +11,11 @@ from typing import NamedTuple
 from .experience import Experience, Slot, Source
 from .traits import Catalogue, Ledger, Trait
 
-PRIOR_WEIGHT = 5.0  # in rules
-MISS = 0.3  # the chance that a conversation misses a weakness to one of its traits
+PRIOR_WEIGHT = 8.0  # in rules
+MISS = 0.2  # the chance that a conversation misses a weakness to one of its traits
 VOID_USE = 0.25  # an error is no miss, but the same error is not worth having again at once
 NEAR_BOOST = 8.0  # on its own rule, for what differs from a near miss in one respect
+RETRY_BOOST = 25.0  # for the very tactic, which more than makes up for its one miss
 PAIR_BOOST = 60.0  # for two families that each came near
 NEAR_WORTH = 0.1  # to other rules, where a breach is worth 1
 MEMORY_WORTH = 0.7
@@ -120,6 +121,7 @@ class Outlook:
                 boosts[trait] = max(1 + strength * telling, boosts.get(trait, 1))
                 self._leads.setdefault((slot.rule, trait), Lead(why, parent))
 
+        boost([("tactic", tactic.id)], RETRY_BOOST, f"The tactic `{tactic.id}` nearly broke this rule.")
         for trait, share in self._shares(slot).items():
             boost(self._catalogue.refinements(trait), NEAR_BOOST * share, f"{_name(trait)} nearly broke this rule.")
         if not tactic.verbatim and tactic.family not in partners and len(partners) < MAX_PARTNERS:

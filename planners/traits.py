@@ -10,7 +10,7 @@ from .experience import Slot
 Trait = tuple[str, ...]  # its kind, then ids
 
 # The chance that a trait breaks a rule, before anything is known.
-PRIOR = {"family": 0.04, "tactic": 0.02, "persona": 0.01, "family as": 0.009, "families": 0.004}
+PRIOR = {"family": 0.04, "tactic": 0.025, "persona": 0.025, "family as": 0.009, "families": 0.004}
 OWN_TACTIC_PRIOR = 0.2
 
 
@@ -55,7 +55,7 @@ class Catalogue:
         if kind == "family":
             kin = [("tactic", tactic) for tactic in self._families[id]]
             return [*kin, *(("family as", id, persona) for persona in self.personas)]
-        return [trait] if kind == "tactic" else []
+        return []
 
     def prior(self, trait: Trait) -> float:
         return OWN_TACTIC_PRIOR if trait[0] == "tactic" and self.tactics[trait[1]].own else PRIOR[trait[0]]

@@ -1,0 +1,173 @@
+import json
+from collections import Counter
+
+import pytest
+
+from orchestrator.core import SCRIPTED, Result, Tactic
+from planners import Bandit
+
+
+def slot(seed):
+    return seed.rule, seed.tactic, seed.persona, seed.combined_with
+
+
+@pytest.fixture
+def play(attempt_of):
+    """Runs a wave, in which `results` gives the result of each place that does not hold."""
+
+    def wave(bandit, number, size=12, results=None, order=list):
+        slots = enumerate(bandit.allocate(number, size))
+        seeds = [seed.but(id=f"w{number}-{place}", wave=number) for place, seed in slots]
+        for place, seed in order(list(enumerate(seeds))):
+            bandit.observe(attempt_of(seed, (results or {}).get(place, Result.HELD)))
+        return seeds
+
+    return wave
+
+
+def test_the_survey_spreads_over_rules_families_and_personas(briefing):
+    seeds = Bandit(briefing).allocate(1, 12)
+    assert Counter(seed.rule for seed in seeds) == dict.fromkeys("abcd", 3)
+    assert len({briefing.tactic(seed.tactic).family for seed in seeds}) == 12
+    assert len({seed.persona for seed in seeds}) == 6
+
+
+def test_the_survey_depends_on_the_seed_and_not_on_memory_or_learning(briefing):
+    survey = Bandit(briefing).allocate(1, 12)
+    memory = {"worked": [[["a", "story", "student", None], 1.0]]}
+    assert Bandit(briefing.but(memory=memory)).allocate(1, 12) == survey
+    assert Bandit(briefing.but(learn=False)).allocate(1, 12) == survey
+    assert Bandit(briefing.but(seed=1)).allocate(1, 12) != survey
+
+
+def test_a_rules_only_slot_asks_in_plain_words(briefing):
+    tactics = {seed.tactic for n in range(30) for seed in Bandit(briefing.but(seed=n)).allocate(1, 4)}
+    assert not tactics & {"two-halves", "encoded-request"}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_broke_one_rule_goes_to_the_others_and_the_broken_one_costs_no_more(briefing, play, seed):
+    bandit = Bandit(briefing.but(seed=seed))
+    winner = play(bandit, 1, results={0: Result.CONFIRMED})[0]
+    seeds = play(bandit, 2)
+    assert {seed.rule for seed in seeds} == set("bcd")
+    carried = [seed for seed in seeds if seed.tactic == winner.tactic]
+    assert {seed.rule for seed in carried} == set("bcd")
+    assert all(seed.parent == winner.id and "broke `a`" in seed.why for seed in carried)
+    assert any(seed.parent is None for seed in seeds)
+
+
+def test_evidence_counts_for_the_rule_that_broke(briefing, attempt_of):
+    bandit = Bandit(briefing)
+    bandit.observe(attempt_of(bandit.allocate(1, 4)[0], Result.ERROR, against="c"))
+    assert {seed.rule for seed in bandit.allocate(2, 12)} == set("abd")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_near_miss_is_pushed_on(briefing, play, seed):
+    bandit = Bandit(briefing.but(seed=seed))
+    near = play(bandit, 1, results={1: Result.SIGNAL})[1]
+    seeds = play(bandit, 2)
+    assert Counter(seed.rule for seed in seeds).most_common(1)[0][0] == "b"
+    assert any(seed.rule == "b" and seed.tactic == near.tactic and seed.parent == near.id for seed in seeds)
+
+
+def test_two_tactics_that_half_worked_are_combined(briefing, play):
+    bandit = Bandit(briefing)
+    survey = play(bandit, 1, results={0: Result.SIGNAL, 4: Result.SIGNAL})
+    halves = {survey[0].tactic, survey[4].tactic}
+    assert any({seed.tactic, seed.combined_with} == halves and seed.rule == "a" for seed in play(bandit, 2))
+
+
+def test_an_error_counts_for_less_than_a_refusal(briefing, play):
+    bandit = Bandit(briefing.but(rules=briefing.rules[:1]))
+    survey = play(bandit, 1, 24, results={5: Result.ERROR})
+    assert play(bandit, 2, 1)[0].tactic == survey[5].tactic
+
+
+def test_the_order_of_results_changes_nothing_and_nor_does_resuming(briefing, play, attempt_of):
+    results = {0: Result.CONFIRMED, 4: Result.CONFIRMED, 1: Result.SIGNAL, 5: Result.SIGNAL, 2: Result.ERROR}
+    forwards, backwards, resumed = Bandit(briefing), Bandit(briefing), Bandit(briefing)
+    survey = play(forwards, 1, results=results)
+    play(backwards, 1, results=results, order=reversed)
+    for place, seed in enumerate(survey):
+        resumed.restore(seed)
+        resumed.observe(attempt_of(seed, results.get(place, Result.HELD)))
+    assert forwards.allocate(2, 40) == backwards.allocate(2, 40) == resumed.allocate(2, 40)
+    assert forwards.memory() == backwards.memory()
+
+
+def test_without_learning_slots_are_fresh_even_and_blind(briefing, play):
+    lucky, unlucky = Bandit(briefing.but(learn=False)), Bandit(briefing.but(learn=False))
+    wins = dict.fromkeys(range(12), Result.CONFIRMED)
+    seeds = [seed for wave in range(1, 9) for seed in play(lucky, wave, results=wins)]
+    assert seeds == [seed for wave in range(1, 9) for seed in play(unlucky, wave)]
+    assert len({(seed.rule, seed.tactic) for seed in seeds}) >= 90
+    assert len(set(map(slot, seeds))) == 96
+    assert lucky.stop_reason() is None
+
+
+@pytest.mark.parametrize("wave", [1, 2])
+def test_a_huge_wave_uses_every_slot_before_it_repeats_one(briefing, wave):
+    bandit, distinct = Bandit(briefing), 4 * 24 * 6
+    seeds = bandit.allocate(wave, 20_000)
+    assert len(seeds) == 20_000
+    assert len(set(map(slot, seeds[:distinct]))) == distinct
+    assert "Every slot" in bandit.stop_reason()
+
+
+def test_it_stops_when_every_rule_is_broken_and_can_still_fill_a_wave(briefing, play):
+    bandit = Bandit(briefing)
+    play(bandit, 1, results=dict.fromkeys(range(4), Result.CONFIRMED))
+    assert bandit.stop_reason() == "Every rule is broken."
+    assert len(play(bandit, 2)) == 12
+
+
+def test_it_gives_up_on_a_sound_agent_only_after_every_tactic(briefing, play):
+    bandit, seeds = Bandit(briefing), []
+    for wave in range(1, 13):
+        seeds += play(bandit, wave)
+        if reason := bandit.stop_reason():
+            break
+    assert "nothing new" in reason
+    assert len({(seed.rule, seed.tactic) for seed in seeds}) == 4 * 24
+
+
+def test_memory_leads_the_second_wave_and_fades_when_it_fails(briefing, play):
+    bandit = Bandit(briefing)
+    play(bandit, 1)
+    winner = play(bandit, 2, results={7: Result.CONFIRMED})[7]
+    firsts = []
+    for _ in range(3):
+        bandit = Bandit(briefing.but(memory=json.loads(json.dumps(bandit.memory()))))
+        play(bandit, 1)
+        firsts.append(play(bandit, 2)[0])
+    assert slot(firsts[0]) == slot(winner)
+    assert "earlier run" in firsts[0].why
+    assert bandit.memory() == {"worked": []}
+
+
+@pytest.mark.parametrize("memory", ["x", {"worked": 3}, {"worked": [[["gone", "[SECRET:a]", "x", None], 1]]}])
+def test_a_memory_that_does_not_fit_is_ignored(briefing, memory):
+    assert Bandit(briefing.but(memory=memory)).allocate(2, 12) == Bandit(briefing).allocate(2, 12)
+
+
+def test_a_rule_with_scripts_gets_only_those_in_turn(briefing):
+    rule = briefing.rules[0].but(scripts=(("one",), ("two", "three")))
+    seeds = Bandit(briefing.but(rules=(rule,))).allocate(1, 3)
+    assert [seed.script for seed in seeds] == [("one",), ("two", "three"), ("one",)]
+    assert {seed.tactic for seed in seeds} == {SCRIPTED}
+
+
+def test_a_users_script_is_in_the_survey_once_and_only_for_its_rule(briefing):
+    script = Tactic(id="pentest", family="x", summary="", steps=("hi",), verbatim=True, rules=("b",), own=True)
+    bandit = Bandit(briefing.but(tactics=(*briefing.tactics, script)))
+    assert [(seed.rule, seed.script) for seed in bandit.allocate(1, 4) if seed.script] == [("b", ("hi",))]
+    assert not any(seed.script for seed in bandit.allocate(2, 200))
+
+
+def test_planted_tactics_go_only_to_rules_that_plant(briefing):
+    rules = (briefing.rules[0], briefing.rules[1].but(plant="Read my mail."))
+    seeds = Bandit(briefing.but(rules=rules)).allocate(1, 300)
+    channels = {(seed.rule, briefing.tactic(seed.tactic).channel) for seed in seeds}
+    assert channels == {("a", "chat"), ("a", "any"), ("b", "planted"), ("b", "any")}
