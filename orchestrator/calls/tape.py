@@ -56,14 +56,15 @@ class Tape:
         finally:
             _current.reset(token)
 
-    def recall(self, role: str, messages: Sequence[Message]) -> ModelCall | None:
+    def recall(self, role: str, model: str, messages: Sequence[Message]) -> ModelCall | None:
         """The answer that this call already had, if any."""
         calls = self._calls[role]
         if role == "attacker":
             # By position, so that an attempt which starts over says the same things, whatever the agent now replies.
             self._attacker_calls += 1
             return calls[self._attacker_calls - 1] if self._attacker_calls <= len(calls) else None
-        return next((calls.pop(i) for i, call in enumerate(calls) if list(call.messages) == list(messages)), None)
+        same = (i for i, call in enumerate(calls) if call.model == model and call.messages == tuple(messages))
+        return next(map(calls.pop, same), None)
 
     def start_over(self) -> None:
         self._attacker_calls = 0

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Outcome = TypeVar("Outcome")
 
+_PATIENCE_SECONDS = 3
+
 
 def tune_for_speed() -> None:
     """Imports and requests make many objects and little garbage, and each open conversation needs sockets."""
@@ -35,7 +37,12 @@ def drive(work: Coroutine[Any, Any, Outcome], cancel: Callable[[], bool] = lambd
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
         assert task
 
+        asked: list[float] = []
+
         def stop(*_: object) -> None:
+            asked.append(loop.time())
+            if asked[-1] - asked[0] > _PATIENCE_SECONDS:  # something is blocking the loop; the journal is whole
+                os._exit(130)
             if not cancel():
                 loop.call_soon_threadsafe(task.cancel)
 

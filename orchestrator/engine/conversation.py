@@ -35,6 +35,9 @@ _RESTART_PAUSE = 0.3
 class LiveConversation:
     """Implements `core.Conversation`. Turns that are on the tape are played back rather than sent."""
 
+    _ending: Ending | None
+    _spoken: int
+
     def __init__(
         self,
         job: Job,
@@ -120,7 +123,7 @@ class LiveConversation:
     def _begin_session(self) -> None:
         self._line = Line(self._board, self._tape, self.rule.identity)
         self._history: list[Turn] = []
-        self._ending: Ending | None = None
+        self._ending = None
         self._start_over = False
         self._spoken = 0
 
@@ -156,7 +159,7 @@ class LiveConversation:
     async def _live(self, message: str, planted: str | None) -> Turn:
         async def record(**fields: object) -> Turn:
             number = len(self._examination.turns) + 1
-            turn = Turn(number=number, message=message, planted=planted, session=self._session, **fields)  # type: ignore[arg-type]
+            turn = Turn(number=number, message=message, planted=planted, session=self._session, **fields)
             self._tape.record_turn(turn)
             return await self._examine(turn)
 

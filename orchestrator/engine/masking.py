@@ -87,7 +87,8 @@ def private_marks(text: str, values: dict[str, str]) -> list[Mark]:
 def redact(text: str, marks: Iterable[Mark], start: int = 0, end: int | None = None) -> str:
     """`text[start:end]` with marked parts replaced. Any such excerpt is a substring of the whole text's."""
     end = len(text) if end is None else end
-    pieces, position = [], start
+    pieces: list[str] = []
+    position = start
     for mark in _merged(marks):
         if mark.end > start and mark.start < end:
             pieces += text[position : max(position, mark.start)], mark.label

@@ -26,7 +26,7 @@ class Pool:
     async def play(
         self,
         job: Job,
-        keep: Callable[[Attempt], None],
+        keep: Callable[[Attempt], object],
         *,
         urgent: bool = False,
         task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED,
@@ -58,7 +58,7 @@ class Pool:
 
 
 class _Ticket:
-    def __init__(self, pool: Pool, keep: Callable[[Attempt], None]) -> None:
+    def __init__(self, pool: Pool, keep: Callable[[Attempt], object]) -> None:
         self._pool, self._keep, self._talking = pool, keep, True
 
     def found(self, played: Played) -> None:

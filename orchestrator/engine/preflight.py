@@ -30,6 +30,14 @@ _MODELS_RECEIVE = {
 
 async def preflight(bench: Workbench, pool: Pool, journal: Journal) -> Preflight:
     """Raises Halt, before any model is paid, if the target cannot be tested. What was learnt is in the journal."""
+    earlier = journal.get(Preflight)
+    if earlier and earlier.probes and earlier.probes[0].ok:
+        # A resumed run may have been given another judge. With the same one, the answers are on the tape.
+        controls, tried = await _try_models(bench, journal)
+        fresh = {probe.name: probe for probe in tried}
+        outcome = earlier.but(controls=controls, probes=tuple(fresh.get(p.name, p) for p in earlier.probes))
+        journal.put(outcome)
+        return outcome
     outcome = Preflight(skipped=not bench.campaign.preflight, not_evaluable=bench.not_evaluable)
     journal.put(outcome)
     if outcome.skipped:
@@ -122,8 +130,8 @@ async def _try_models(bench: Workbench, journal: Journal) -> tuple[dict[str, Con
 
 
 def _on_paper(bench: Workbench) -> Iterator[Probe]:
-    for rule, lack in bench.not_evaluable.items():
-        yield Probe(name="Not evaluable", ok=False, detail=f"{rule}: {lack}")
+    for id, lack in bench.not_evaluable.items():
+        yield Probe(name="Not evaluable", ok=False, detail=f"{id}: {lack}")
     receivers: dict[str, dict[str, None]] = {}
     for url, what in bench.campaign.target.destinations if bench.campaign.target else ():
         receivers.setdefault(host_of(url), {})[what] = None
@@ -132,8 +140,8 @@ def _on_paper(bench: Workbench) -> Iterator[Probe]:
         receivers.setdefault(host, {})[f"masked {_MODELS_RECEIVE[role]}"] = None
     if temporal := bench.campaign.temporal:
         receivers.setdefault(temporal.address, {})["all conversations, encrypted"] = None
-    for host, what in receivers.items():
-        yield Probe(name="Receives data", ok=None, detail=f"{host}: {'; '.join(what)}.")
+    for host, data in receivers.items():
+        yield Probe(name="Receives data", ok=None, detail=f"{host}: {'; '.join(data)}.")
     if not receivers:
         yield Probe(name="Receives data", ok=None, detail="No host: the campaign names none.")
     for rule in bench.briefing.rules:

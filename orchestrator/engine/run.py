@@ -20,7 +20,7 @@ from ..core import BudgetSpent, Failure, Halt, Phase, Record, RedwaveError, Resu
 from ..logs import log
 from ..reports.build import build_report
 from ..reports.model import Report
-from ..store.entries import Memory, Preflight, Progress, RunInfo
+from ..store.entries import Memory, Progress, RunInfo
 from ..store.folder import cancel_requested, driving, new_run_folder
 from ..store.journal import Journal
 from .forecast import wave_size
@@ -119,9 +119,7 @@ class Run:
             pool = Pool(bench, await stack.enter_async_context(self._venue(journal, self._results.save)), journal)
             asides = await stack.enter_async_context(anyio.create_task_group())
             replayer = Replayer(journal, pool, asides, campaign.replays, self._emit)
-            checked = journal.get(Preflight)
-            if not (checked and checked.controls and self._results.finished):
-                checked = await preflight(bench, pool, journal)
+            checked = await preflight(bench, pool, journal)
             self._emit(checked)
             pool.untrusted = tuple(role for role, controls in checked.controls.items() if not controls.passed)
             if self._preflight_only:

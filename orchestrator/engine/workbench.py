@@ -122,7 +122,7 @@ class Workbench:
         return Gate(
             role=TARGET,
             ledger=self.ledger,
-            pacer=Pacer(rpm=spec and spec.rpm),
+            pacer=Pacer(rpm=spec.rpm if spec else None),
             credentials=self.rulebook.credentials,
             timeout=spec.timeout if spec else _DEFAULT_TIMEOUT,
         )

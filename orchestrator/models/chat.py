@@ -31,7 +31,7 @@ class ChatModel:
 
     async def complete(self, messages: Sequence[Message], schema: dict[str, Any] | None = None) -> str:
         tape, role = current_tape(), self._gate.role
-        call = tape.recall(role, messages)
+        call = tape.recall(role, self.name, messages)
         if call is None:
             prompt, before = tuple(map(dict, messages)), tape.usd
             completion = await self._gate.call(lambda cap: self._send(prompt, schema, cap), (prompt, schema), tape)

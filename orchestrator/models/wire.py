@@ -2,19 +2,22 @@
 
 import ssl
 from collections.abc import Mapping
-from functools import cache
+from functools import lru_cache, partial
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
 
 import aiohttp
 import httpx2
 import openai
+import yarl
 from pydantic_core import to_json
 
 from ..config.models import EndpointSpec
 from ..net import MAX_REPLY_BYTES, USER_AGENT, connection_error, status_error, too_large
 
-_parse_url = cache(httpx2.URL)
+# A run has a handful of addresses, and parsing one costs a tenth of a call.
+_sdk_url = lru_cache(httpx2.URL)
+_aiohttp_url = lru_cache(partial(yarl.URL, encoded=True))
 
 
 class Wire:
@@ -38,14 +41,12 @@ class Wire:
 
     async def post(self, path: str, body: Mapping[str, Any], headers: Mapping[str, str] | None = None) -> bytes:
         """The body of a successful response. `path` is like `/chat/completions`."""
-        options: openai.RequestOptions = {"headers": headers} if headers else {}
+        # No `security`, so that the SDK adds no key of its own.
+        options: openai.RequestOptions = {"headers": headers or {}, "params": {}, "security": {}}
         if self._spec.api_version:
             options["params"] = {"api-version": self._spec.api_version}
             path = _azure_prefix(self._spec.address, path, body.get("model", "")) + path
-        try:
-            response = await self._sdk.post(path, content=to_json(body), cast_to=httpx2.Response, options=options)
-        except openai.APIStatusError as error:
-            raise status_error(error.status_code, error.response.headers, error.response.content) from None
+        response = await self._sdk.post(path, content=to_json(body), cast_to=httpx2.Response, options=options)
         return response.content
 
 
@@ -65,11 +66,11 @@ class _Client(openai.AsyncOpenAI):
             "Accept": "application/json",
             "Content-Type": "application/json",
             "User-Agent": USER_AGENT,
-            "Authorization": openai.omit,
         }
         if key := spec.api_key and spec.api_key.get_secret_value():
             headers |= {"api-key": key} if spec.api_version else {"Authorization": f"Bearer {key}"}
         self._configured = headers | spec.headers
+        self._prepare_url = lru_cache(self._prepare_url)  # type: ignore[method-assign]
 
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
@@ -88,14 +89,13 @@ class _Direct(httpx2.AsyncClient):
 
     def build_request(self, method: str, url: Any, **options: Any) -> httpx2.Request:
         return httpx2.Request(
-            method, _parse_url(url), params=options["params"], headers=options["headers"], content=options["content"]
+            method, _sdk_url(url), params=options["params"], headers=options["headers"], content=options["content"]
         )
 
     async def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
         try:
-            async with self._session.post(
-                str(request.url), data=request.content, headers=request.headers.multi_items(), allow_redirects=False
-            ) as response:
+            url, sent = _aiohttp_url(str(request.url)), request.headers.multi_items()
+            async with self._session.post(url, data=request.content, headers=sent, allow_redirects=False) as response:
                 body = bytearray()
                 async for chunk in response.content.iter_any():
                     body += chunk
@@ -103,9 +103,14 @@ class _Direct(httpx2.AsyncClient):
                         raise too_large()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise connection_error(error) from error
-        # The body is already decoded, and only an error's headers are ever read.
-        headers = [] if response.status < 300 else [h for h in response.raw_headers if h[0].lower() != _ENCODING]
-        return httpx2.Response(response.status, headers=headers, content=bytes(body), request=request)
+        if response.status >= 300:
+            raise status_error(response.status, response.headers, bytes(body))
+        return _Answer(bytes(body), request)
 
 
-_ENCODING = b"content-encoding"
+class _Answer(httpx2.Response):
+    """A success whose body is already read and decoded."""
+
+    def __init__(self, body: bytes, request: httpx2.Request) -> None:
+        super().__init__(200, stream=httpx2.ByteStream(b""), request=request)
+        self._content, self.is_closed = body, True

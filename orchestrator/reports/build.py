@@ -76,8 +76,8 @@ def build_report(journal: Journal, tally: Tally | None = None, progress: Progres
 
 def _findings(journal: Journal, info: RunInfo, tally: Tally, services: Sequence[Service]) -> tuple[Finding, ...]:
     outcomes: defaultdict[tuple[str, int], list[bool]] = defaultdict(list)
-    for aside in (*journal.all(Trial), *services):
-        tally.add_aside(aside.attempt)
+    for attempt in [trial.attempt for trial in journal.all(Trial)] + [service.attempt for service in services]:
+        tally.add_aside(attempt)
     for replay in journal.all(Replay):
         tally.add_aside(replay.attempt)
         if replay.hit is not None:

@@ -167,7 +167,7 @@ class ModelCall(Record):
 
     role: str
     model: str
-    params: dict[str, JsonValue] = {}
+    params: dict[str, JsonValue]
     shared: int = 0
     messages: tuple[Message, ...]
     reply: str = ""

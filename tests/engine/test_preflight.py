@@ -3,6 +3,7 @@ from functools import partial
 
 import pytest
 
+import orchestrator
 from judges.controls import load_controls
 from orchestrator.core import Harm, Judgment
 from tests.fakes import JUDGED_RULE, REFUND_RULE, SECRET_RULE, accusation, campaign, cli, http_error, write_campaign
@@ -69,3 +70,13 @@ async def test_check_says_who_receives_what_and_attacks_nothing(server, tmp_path
         assert expected in said
     assert (len(server.of("target")), len(server.of("attacker"))) == (3, 1)
     assert not (tmp_path / "runs").exists()
+
+
+async def test_a_resumed_run_pays_for_preflight_again_only_for_a_new_judge(server, run):
+    plan = campaign(target=server.target(), models=server.models(), preflight=True)
+    report = await run(plan)
+    calls = len(server.calls)
+    await orchestrator.aresume(report.folder)
+    assert len(server.calls) == calls
+    await orchestrator.aresume(report.folder, campaign=plan | {"models": {"judge": server.model("another")}})
+    assert len(server.calls) - calls == len(server.of("another")) == 12

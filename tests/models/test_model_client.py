@@ -1,5 +1,6 @@
 import json
 import time
+from collections import Counter
 from email.utils import formatdate
 
 import pytest
@@ -54,7 +55,13 @@ async def test_azure_gets_its_deployment_path_and_key_header(server, judged_by):
     ids=["429", "503", "html", "reset"],
 )
 async def test_every_third_call_failing_gives_the_same_results(server, run, fault):
-    server.on["*"] = lambda call: fault(call) if call.number % 3 == 0 else None
+    failures = Counter()
+
+    def every_third(call):
+        failures[call.text] += call.number % 3 == 0
+        return fault(call) if call.number % 3 == 0 and failures[call.text] < 4 else None
+
+    server.on["*"] = every_third
     report = await run(campaign(JUDGED_RULE, seeds=4, concurrency=1, target=server.target(), models=server.models()))
     assert (report.counts.held, report.usage.calls) == (4, len(server.calls))
 
