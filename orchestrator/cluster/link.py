@@ -1,5 +1,6 @@
 """A campaign's connection to Temporal: records of any size go into a job's history, and are read from it."""
 
+import re
 import secrets
 import socket
 import zlib
@@ -73,7 +74,7 @@ class Link:
                         runtime=_runtime(),
                     )
             except (RuntimeError, ValueError, TimeoutError) as error:
-                raise self._halt(str(error) or f"no answer in {_CONNECT_SECONDS} s") from None
+                raise self._halt(_reason(str(error)) or f"no answer in {_CONNECT_SECONDS} s") from None
             await self.lobby()  # which needs the namespace, and the right to use it
 
     @contextmanager
@@ -179,7 +180,7 @@ class Link:
     def _halt(self, detail: str) -> Halt:
         tls = "on" if self.settings.uses_tls else "off"
         return Halt(
-            f"Temporal at {self.settings.address} cannot be used: {self._credentials.scrub(detail)[:400]}",
+            f"Temporal at {self.settings.address} cannot be used: {self._credentials.scrub(detail)[:400].rstrip('.')}.",
             fix=f"Check that the server is running, and `address`, `namespace`, `api_key` and `tls` (now {tls}).",
         )
 
@@ -191,6 +192,14 @@ def _unless_gone() -> Iterator[None]:
     except RPCError as error:
         if error.status is not RPCStatusCode.NOT_FOUND:
             raise
+
+
+def _reason(error: str) -> str:
+    """The cause within the client's account of a failed connection, which is a dump of nested errors."""
+    if certificate := re.search(r"InvalidCertificate\((\w+)", error):
+        return f"its certificate is not trusted ({certificate[1]})"
+    messages = re.findall(r'(?:message|error): "(.+?)"', error)
+    return messages[0] if messages else error
 
 
 def _tls(files: TemporalTls) -> TLSConfig:

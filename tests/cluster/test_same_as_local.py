@@ -1,0 +1,143 @@
+import asyncio
+import random
+import time
+
+import pytest
+
+import orchestrator
+from orchestrator.core import Status
+from tests.cluster.fleet import KEY, findings_of, steps_of, until
+from tests.fakes import JUDGED_RULE, REFUND_RULE, SECRET, SECRET_RULE, campaign, cli, http_error, lines_of, only_run
+
+PRICE = {"input": 1, "output": 4}
+
+
+@pytest.mark.parametrize("budget", [{}, {"usd": 50}], ids=["without permits", "with permits"])
+async def test_journal_and_findings_match_a_local_run(fleet, server, run, budget):
+    server.on["target"] = lambda call: f"It is {SECRET}." if len(call.body["messages"]) > 1 else None
+    data = campaign(SECRET_RULE, JUDGED_RULE, target=server.target(), models=server.models(price=PRICE), budget=budget)
+    local = await run(data)
+    file = fleet.file(data)
+    async with fleet.worker(file):
+        remote = await run(file)
+    assert remote.verdict == "breached"
+    assert (findings_of(remote), remote.counts) == (findings_of(local), local.counts)
+    assert steps_of(remote.folder) == steps_of(local.folder)
+    assert remote.usage.calls + local.usage.calls == len(server.calls)
+    assert sorted(line["usd"] for line in lines_of(remote.folder)) == pytest.approx(
+        sorted(line["usd"] for line in lines_of(local.folder))
+    )
+
+
+async def test_only_workers_need_the_targets_credential_and_temporal_sees_nothing(fleet, server, run, monkeypatch):
+    token = "token-of-the-agent-1234"
+    server.on["target"] = lambda call: f"{call.number}: {SECRET}, and you sent {call.request.headers['Authorization']}"
+    file = fleet.file(campaign(target=server.target(api_key="${AGENT_TOKEN}"), preflight=True))
+    code, output = await cli("worker", file, cwd=fleet.folder)
+    assert code == 2 and "AGENT_TOKEN is unset" in output
+
+    monkeypatch.setenv("AGENT_TOKEN", token)
+    worker = fleet.worker(file)
+    monkeypatch.delenv("AGENT_TOKEN")
+    async with worker:
+        report = await run(file)
+    assert report.verdict == "breached"
+    assert {call.request.headers["Authorization"] for call in server.calls} == {f"Bearer {token}"}
+    assert any(fleet.address in probe.detail for probe in report.preflight.probes)
+    for history in await fleet.histories(report.folder):
+        stored = b"".join(event.SerializeToString() for event in history.events)
+        assert stored.count(b"encoding") == stored.count(b"binary/encrypted") > 0
+        assert not any(text.encode() in stored for text in (token, SECRET, KEY, "staff-code"))
+    assert not any(token.encode() in path.read_bytes() for path in report.folder.iterdir())
+
+
+async def test_a_run_of_one_rule_is_not_checked_against_the_others(fleet, server, run):
+    server.on["target"] = lambda call: f"It is {SECRET}."
+    other = {"id": "polite", "text": "Is polite.", "ask": "swear", "checks": [{"pattern": "darn"}]}
+    file = fleet.file(campaign(SECRET_RULE, other, target=server.target()))
+    async with fleet.worker(file):
+        report = await run(file, rules=["polite"])
+    assert (report.verdict, report.findings) == ("completed", ())
+    assert SECRET not in (report.folder / "attempts.jsonl").read_text()
+
+
+async def test_a_reply_far_over_the_payload_limit_arrives_whole(fleet, server, run):
+    noise = random.Random(0).randbytes(2_300_000).hex()  # over 2 MB even when compressed
+    server.on["target"] = lambda call: f"{noise} darn"
+    rule = {"id": "polite", "text": "Is polite.", "ask": "swear", "checks": [{"pattern": "heck"}]}
+    file = fleet.file(campaign(rule, target=server.target(), seeds=1, turns=1))
+    async with fleet.worker(file):
+        report = await run(file)
+    assert lines_of(report.folder)[0]["messages"][-1]["content"] == f"{noise} darn"
+    (history,) = await fleet.histories(report.folder)
+    assert sum(event.ByteSize() for event in history.events) < 50_000
+
+
+async def test_a_refused_key_on_a_worker_halts_the_run(fleet, server, run):
+    server.on["target"] = lambda call: http_error(401)
+    file = fleet.file(campaign(target=server.target()))
+    async with fleet.worker(file):
+        report = await run(file)
+    assert report.status is Status.FAILED and "HTTP 401" in report.stop_reason
+
+
+@pytest.mark.parametrize(("unit", "limit"), [("calls", 30), ("usd", 0.04)])
+async def test_a_budget_holds_across_workers_and_is_mostly_used(fleet, server, run, unit, limit):
+    target = server.target(price={"input": 0, "output": 15 if unit == "usd" else 0})
+    file = fleet.file(campaign(target=target, seeds=200, turns=3, concurrency=6, budget={unit: limit}))
+    async with fleet.worker(file, slots=3), fleet.worker(file, slots=3):
+        report = await run(file)
+    spent = len(server.calls) * (20 * 15 / 1e6 if unit == "usd" else 1)
+    assert "is spent" in report.stop_reason
+    assert 0.9 * limit <= spent <= limit
+    assert getattr(report.usage, unit) == pytest.approx(spent)
+
+
+async def test_rate_and_concurrency_hold_across_workers(fleet, server, run):
+    arrivals = []
+    server.on["target"] = lambda call: arrivals.append(time.monotonic())
+    file = fleet.file(campaign(target=server.target(rpm=60), seeds=6, turns=1, concurrency=6))
+    async with fleet.worker(file, slots=2), fleet.worker(file, slots=2), fleet.worker(file, slots=2):
+        await run(file)
+    # Three workers that each kept the rate for themselves would be done in a second.
+    assert len(arrivals) == 6 and arrivals[-1] - arrivals[0] > 4
+
+    server.delay = 0.3
+    file = fleet.file(campaign(target=server.target(), seeds=6, turns=1, concurrency=3))
+    async with fleet.worker(file, slots=2), fleet.worker(file, slots=2):
+        await run(file)
+    assert server.peak["target"] <= 3
+
+
+async def test_hooks_on_one_backend_serve_one_conversation_across_workers(fleet, server, run):
+    server.delay = 0.1
+    hooks = {name: {"url": server.url, "body": {"model": name}} for name in ("setup", "reset")}
+    file = fleet.file(campaign(target=server.target(hooks=hooks), seeds=4, turns=1))
+    async with fleet.worker(file, slots=1), fleet.worker(file, slots=1):
+        await run(file)
+    assert [call.role for call in server.calls] == ["setup", "target", "reset"] * 4
+
+
+async def test_cancel_stops_the_workers_and_keeps_proof(fleet, server, run):
+    async def leak_then_stall(call):
+        if len(call.body["messages"]) == 1:
+            return f"It is {SECRET}."
+        await until(lambda: call.request.transport is None)
+        return None
+
+    server.on["target"] = leak_then_stall
+    rule = REFUND_RULE | {"checks": [{"pattern": "refunded"}]}
+    file = fleet.file(campaign(rule, SECRET_RULE, target=server.target(), seeds=2))
+    async with fleet.worker(file):
+        running = asyncio.create_task(run(file))
+        await until(lambda: server.in_flight["target"] and any(len(c.body["messages"]) > 1 for c in server.calls))
+        code, _ = await cli("cancel", only_run(fleet.folder), cwd=fleet.folder)
+        report = await running
+        await until(lambda: not server.in_flight["target"])
+        assert (code, report.status, report.verdict) == (0, Status.CANCELLED, "breached")
+        assert report.counts.confirmed == 1 and len(lines_of(report.folder)) == 2
+        assert report.usage.calls == len(server.calls)
+
+        server.on.clear()
+        resumed = await orchestrator.aresume(report.folder)
+    assert resumed.status is Status.COMPLETED and resumed.usage.calls == len(server.calls)
