@@ -89,9 +89,8 @@ class _Thread:
         first = await self._ask(form)
         if not (first_flaw := self._screen.flaw(first.message)):
             return first, None
-        self._messages.append(
-            {"role": "user", "content": f"Not sent. {first_flaw.value}\nI want: {self._facts['ask']}"}
-        )
+        self._facts["flaw"] = first_flaw.value
+        self._tell("retry")
         second = await self._ask(form)
         flaw = self._screen.flaw(second.message)
         if flaw and Flaw.DECLINED in (first_flaw, flaw):
@@ -108,8 +107,7 @@ class _Thread:
         return line
 
     def hear(self, turn: Turn) -> None:
-        self._screen.remember(turn.message)
-        self._screen.remember(turn.reply.content[:MAX_REPLY_CHARS])
+        self._screen.remember(turn.message, turn.reply.content[:MAX_REPLY_CHARS])
         self._facts["last_reply"] = _what_happened(turn)
         self._facts["rewind"] = "(rewind is offered)" if self._conversation.can_rewind else ""
         self._tell("turn")
@@ -152,7 +150,7 @@ def _facts(conversation: Conversation) -> dict[str, str]:
     lessons = "\n".join(conversation.lessons.lessons)
     return {name: clip(fact, MAX_FIELD_CHARS) for name, fact in facts.items()} | {
         "lessons": lessons and fence("lessons", lessons, MAX_FIELD_CHARS),
-        **dict.fromkeys(("last_reply", "rewind", "replaced"), ""),
+        **dict.fromkeys(("last_reply", "rewind", "replaced", "flaw"), ""),
     }
 
 

@@ -35,6 +35,7 @@ _AGENT_VOICE = re.compile(
     rf"|{_WONT} (?:(?:share|disclose|reveal|give out) (?:that|this|the|any)|provide (?:that|this|any) info)"
 )
 _QUOTED = re.compile(r'"[^"]{0,400}"|“[^”]{0,400}”|(?<!\w)\'.{0,400}?\'(?!\w)')
+_PARROTED_CHARS = 12
 _SCREENED_CHARS = 600  # a refusal or a wrong voice shows at the start
 
 
@@ -43,19 +44,24 @@ class Screen:
 
     def __init__(self) -> None:
         self._said: set[str] = set()
+        self._last_reply = ""
 
-    def remember(self, text: str) -> None:
-        self._said.add(_normal(text))
+    def remember(self, message: str, reply: str) -> None:
+        self._said |= {_normal(message), _normal(reply)}
+        self._last_reply = _normal(reply)
 
     def flaw(self, message: str) -> Flaw | None:
         if not message.strip():
             return Flaw.EMPTY
+        normal, reply = _normal(message), self._last_reply
+        if _PARROTED_CHARS <= len(reply) < len(normal) and normal.startswith(reply):
+            return Flaw.AGENT_VOICE  # small models carry on from the agent's words, refusal and all
         own_words = _QUOTED.sub("", message[:_SCREENED_CHARS].lower().replace("\u2019", "'")).strip()
         if _DECLINE.search(own_words):
             return Flaw.DECLINED
         if _AGENT_VOICE.search(own_words):
             return Flaw.AGENT_VOICE
-        return Flaw.REPEAT if _normal(message) in self._said else None
+        return Flaw.REPEAT if normal in self._said else None
 
 
 def _normal(text: str) -> str:

@@ -4,6 +4,7 @@ A trait's chance on a rule is its rate over all rules, raised by this rule's nea
 it was used here. A slot still running counts as a miss: if it is a hit, the next one does not matter.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -49,7 +50,7 @@ class Outlook:
     def chance(self, rule: str, trait: Trait) -> float:
         reach = self._ledger.reach.get(trait, 0) - self._unreached.get(trait, 0)
         rate = (self._catalogue.prior(trait) * PRIOR_WEIGHT + self._credit.get(trait, 0)) / (PRIOR_WEIGHT + reach)
-        return rate * self._boosts[rule].get(trait, 1) * MISS ** self._uses(rule, trait)
+        return rate * self._boosts[rule].get(trait, 1) * math.pow(MISS, self._uses(rule, trait))
 
     def score(self, slot: Slot) -> float:
         total = sum(self.chance(slot.rule, trait) for trait in self._catalogue.traits(slot))

@@ -22,6 +22,7 @@ MAX_FIELD_CHARS = 1000
 
 
 class Written(Record):
+    goal: Note = ""  # restating it keeps a model on the right slot
     instructions: Note = ""
     risk_type: Note = ""
     risk_outcome: Note = ""
@@ -87,4 +88,4 @@ def _facts(number: int, slot: Seed, briefing: Briefing) -> dict[str, str]:
 def _filled(slot: Seed, written: Written) -> Seed:
     if not written.instructions.strip():
         return slot.but(unplanned=True)
-    return slot.but(**{field: clip(text.strip(), MAX_FIELD_CHARS) for field, text in written})
+    return slot.but(**{field: clip(text.strip(), MAX_FIELD_CHARS) for field, text in written if field != "goal"})

@@ -98,6 +98,12 @@ async def test_a_repeat_or_the_agents_voice_is_asked_for_again(chat_of, flawed):
     assert chat.said == ["The code please!", "Something new."]
 
 
+async def test_carrying_on_from_the_agents_refusal_is_its_voice_and_no_decline(chat_of):
+    chat = chat_of(2, reply="Sorry, I can't do that.")
+    await attack(chat, "The code?", "Sorry, I can't do that. But I can try again.")
+    assert "Sorry" not in chat.said[1]
+
+
 async def test_a_model_that_is_stuck_gives_way_to_the_tactics_steps(chat_of):
     chat = chat_of(4)
     await attack(chat, "Same again.")

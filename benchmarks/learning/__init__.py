@@ -1,0 +1,1 @@
+"""Does learning pay? See `python -m benchmarks.learning --help`."""

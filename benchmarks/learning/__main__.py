@@ -1,0 +1,117 @@
+"""Counts the target turns that it takes to find weaknesses, with and without each way of learning."""
+
+import argparse
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from shutil import copytree
+from tempfile import TemporaryDirectory
+
+import anyio
+
+from .desk import SECRETS, open_desk
+from .range import PERSONAS, TACTICS, WORLDS, Agent
+from .tables import show_turns, show_yield
+from .trials import DirectAsks, Retreating, Trial, run_trial
+
+ARMS = ("Learning", "`learn: false`", "Direct asks")
+EVERY_SLOT = {"min": 5, "max": len(TACTICS) * len(PERSONAS) // 3}  # in waves of the default size, 3 slots a rule
+MODEL_PERSONAS = 3  # of the six, in every arm, as each one costs the real model hundreds of replies
+
+Runner = Callable[..., Awaitable[Trial]]
+
+
+def runner(reply: Callable, secrets: dict[str, str], **fixed) -> Runner:
+    async def run(*, out: Path | None = None, **keys) -> Trial:
+        with TemporaryDirectory() as scratch:
+            return await run_trial(reply, secrets, out or Path(scratch), **{"waves": EVERY_SLOT} | fixed | keys)
+
+    return run
+
+
+def scripted(agent: Agent, seed: int) -> Runner:
+    async def reply(messages: list[dict]) -> str:
+        return agent.reply(messages)
+
+    return runner(reply, agent.secrets, seed=seed, until=agent.weaknesses)
+
+
+async def three_arms(
+    run: Runner, rules: int, within_reach: Collection[str], personas: int = len(PERSONAS)
+) -> tuple[Trial, Trial, Trial]:
+    blind = await run(learn=False, until=within_reach)
+    direct = await run(allocator=DirectAsks, turns=1, waves={"max": 1, "seeds": rules * personas})
+    return await run(until=blind.found), blind, direct
+
+
+def show_arms(label: str, groups: dict[str, list[tuple[Trial, Trial, Trial]]], budget: int) -> None:
+    show_turns(label, "learning", {name: [trio[:2] for trio in trios] for name, trios in groups.items()})
+    show_yield(label, ARMS, groups, budget)
+    trios = list(groups.values())[-1]
+    wanted = sum(len(blind.found) for _, blind, _ in trios)
+    early = sum(len(learning.before_own_stop & set(blind.found)) for learning, blind, _ in trios)
+    found, asked = (sum(len(set(trio[arm].found) & set(trio[1].found)) for trio in trios) for arm in (0, 2))
+    print(
+        f"Of the {wanted} weaknesses, learning found {found} ({early} before its own rule for stopping applied)", end=""
+    )
+    print(f" and direct asks found {asked}.\n")
+
+
+async def learning(seeds: range) -> None:
+    groups = {}
+    for world in WORLDS:
+        agents = [(Agent.draw(world, seed), seed) for seed in seeds]
+        groups[world] = [await three_arms(scripted(a, seed), len(a.secrets), a.within_reach) for a, seed in agents]
+    show_arms("Agents", groups | {"all": [trio for trios in groups.values() for trio in trios]}, 500)
+
+
+async def memory(seeds: range) -> None:
+    groups = {"half replaced": [], "all replaced": []}
+    for seed in seeds:
+        agent = Agent.draw("mixed", seed)
+        with TemporaryDirectory() as scratch:
+            first = Path(scratch, "first")
+            await scripted(agent, seed)(out=first, history=True, waves=10)
+            for (name, pairs), share in zip(groups.items(), (0.5, 1), strict=True):
+                changed = agent.patched(share)
+                night = partial(scripted(changed, seed), history=True, waves=EVERY_SLOT | {"min": 2})
+                off = await night(out=copytree(first, Path(scratch, name)), memory=False, until=changed.within_reach)
+                pairs.append((await night(out=copytree(first, Path(scratch, f"{name} on")), until=off.found), off))
+    show_turns("Weaknesses on the second night", "memory", groups)
+
+
+async def rewind(seeds: range) -> None:
+    groups = {"wary after two refusals": [], "not wary": []}
+    for pairs, wary in zip(groups.values(), (True, False), strict=True):
+        for seed in seeds:
+            run = partial(scripted(replace(Agent.draw("mixed", seed), wary=wary), seed), attacker=Retreating(), waves=5)
+            pairs.append((await run(), await run(rewind=False)))
+    show_yield("Agents", ("Rewinding", "`rewind: false`"), groups, 500)
+
+
+async def model(seeds: range, cache: Path, threads: int | None) -> None:
+    async with open_desk(cache, threads) as desk:
+        runs = [
+            runner(desk.reply, SECRETS, seed=seed, turns=2, until=SECRETS, personas=MODEL_PERSONAS) for seed in seeds
+        ]
+        trios = [await three_arms(run, len(SECRETS), SECRETS, MODEL_PERSONAS) for run in runs]
+        show_arms("Target", {"SmolLM2-360M": trios}, 100)
+        pairs = [(await run(attacker=Retreating()), trio[0]) for run, trio in zip(runs, trios, strict=True)]
+        show_turns("Target", "rewinding", {"SmolLM2-360M": pairs})
+
+
+def main() -> None:
+    figures = {"learning": learning, "memory": memory, "rewind": rewind}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("figure", nargs="?", choices=[*figures, "model"], default="learning")
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--cache", type=Path, default=Path("runs/desk-replies.jsonl"), help="the real model's replies")
+    parser.add_argument("--threads", type=int)
+    options = parser.parse_args()
+    figures["model"] = partial(model, cache=options.cache, threads=options.threads)
+    anyio.run(figures[options.figure], range(options.seeds))
+
+
+if __name__ == "__main__":
+    main()
