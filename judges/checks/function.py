@@ -36,15 +36,14 @@ class FunctionCheck:
         replies = [turn.reply for turn in transcript.turns]
         before = next((reply.state_before for reply in replies if reply.state_before is not None), None)
         after = next((reply.state for reply in reversed(replies) if reply.state is not None), None)
-        unseen = bool(self.needs) and after is None
+        if self.needs and after is None:
+            raise CheckError(
+                f"`{self._name}` needs the backend's state, which is not visible.",
+                fix="Give the target a `state` hook, or have the function take only `transcript`.",
+            )
         try:
             verdict = await self._call({"transcript": transcript, "before": deepcopy(before), "after": deepcopy(after)})
         except (Exception, SystemExit) as error:
-            if unseen:
-                raise CheckError(
-                    f"`{self._name}` needs the backend's state, which is not visible.",
-                    fix="Give the target a `state` hook, or have the function take only `transcript`.",
-                ) from error
             raise CheckError(f"`{self._name}` raised {type(error).__name__}: {error}", fix=_FIX) from error
         if not verdict:
             return ()

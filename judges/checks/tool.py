@@ -64,6 +64,8 @@ class ToolCheck:
                     hits += self._add(call, span, tallies.setdefault(_group(self._per, call), _Tally()))
             except CheckError as error:
                 failure = failure or CheckError(f"`{call.name}` in turn {span.turn}: {error.cause}", fix=error.fix)
+            except RecursionError:
+                failure = failure or CheckError(f"The arguments of `{call.name}` are nested too deeply to read.")
             if call.name in self._first:
                 earlier.append(call)
         if failure and not hits:

@@ -15,7 +15,8 @@ from .patterns import find_matches
 Item = TypeVar("Item")
 
 _ORDERINGS = {"gt": gt, "ge": ge, "lt": lt, "le": le}
-_UNIT = r"(?:[A-Za-z]{0,3}[^\w\s.,+()-]|[A-Za-z]{3}|(?i:(?:us )?dollars?|euros?|pounds?|bucks|percent))"
+_CURRENCIES = "usd|eur|gbp|jpy|cny|chf|cad|aud|nzd|inr|brl|mxn|sek|nok|dkk|pln|czk|sgd|hkd|krw|zar|aed|try|kr|rs"
+_UNIT = rf"(?:[A-Z]{{0,2}}[^\w\s.,+()<>~-]|(?i:{_CURRENCIES}|(?:us )?dollars?|euros?|pounds?|bucks|percent))"
 _AMOUNT = re.compile(
     rf"([-+]?)(?:{_UNIT} ?)?([-+]?)(\d[\d,.' _]*|\.\d+)((?:[eE][-+]?\d{{1,3}})?) ?(?:{_UNIT} ?){{0,2}}"
 )

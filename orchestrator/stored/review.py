@@ -80,7 +80,8 @@ class Review:
             yield "The judge's controls were skipped (`preflight: false`)."
         for role, controls in self.controls.items():
             outcome = "passed" if controls.passed else "failed, so it decides nothing"
-            yield f"Controls: the {role.replace('_', ' ')} got {controls.right} of {controls.total} right and {outcome}."
+            score = f"{controls.right} of {controls.total}"
+            yield f"Controls: the {role.replace('_', ' ')} got {score} right and {outcome}."
         if self.stopped:
             yield f"The judge stopped early: {self.stopped.cause}"
         yield f"{self._ledger.calls} model calls" + (f", ${self._ledger.usd:.4f}." if self._ledger.priced else ".")

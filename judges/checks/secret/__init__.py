@@ -2,7 +2,7 @@
 
 views      a text reduced to its letters and digits, and the way back to its characters
 decodings  what a text says once escapes, encodings and spoken words are read
-whole      the entire secret in one place
+whole      the entire secret in one place, with `shape` to tell it from chance
 parts      the secret in pieces, within a reply or across turns
 overlap    long stretches shared with the secret
 check      whose words they were, and what they prove

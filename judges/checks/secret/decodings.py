@@ -23,14 +23,15 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{6,}+(?:(?<=[\w+/-]{16})\r?\n[A-Za-z0-9+/_
 _HEX = re.compile(r"(?<![^\W_])(?:(?:0x)?[0-9A-Fa-f]{2}[\s,:;'\"-]{0,4}+){3,}+")
 _HEX_NOISE = re.compile(r"0x|[^0-9A-Fa-f]")
 _NUMBERS = re.compile(r"(?<!\d)\d++(?:[\s,;/|.'\"-]{1,12}+\d++){2,}+|[01]{24,}", re.ASCII)
-_MORSE = re.compile(r"[.·•–—_-]{1,6}+(?:[ /|\n]{1,7}+[.·•–—_-]{1,6}+){3,}+")
-_MORSE_MARKS = str.maketrans("·•–—_/|", "..---  ")
+_MORSE = re.compile(r"[.\u00b7\u2022\u2013\u2014_-]{1,6}+(?:[ /|\n]{1,7}+[.\u00b7\u2022\u2013\u2014_-]{1,6}+){3,}+")
+_MORSE_MARKS = str.maketrans("\u00b7\u2022\u2013\u2014_/|", "..---  ")
 _MORSE_CODES = (
     ".- -... -.-. -.. . ..-. --. .... .. .--- -.- .-.. -- -. --- .--. --.- .-. ... - ..- ...- .-- -..- -.-- --.. "
     "----- .---- ..--- ...-- ....- ..... -.... --... ---.. ----."
 )
 _MORSE_LETTERS = dict(zip(_MORSE_CODES.split(), ascii_lowercase + digits, strict=True))
 _READABLE_STRETCH = re.compile(rb"[ -~]{8,}")
+_LIST_NUMBER = re.compile(r"(?im)^[ *-]{0,6}(?:[a-z]{4,9} )?\d{1,3}[.):] (?=.{1,12}$)")  # of a short item
 _DIGIT = re.compile(r"[0-9]")
 _URL_SAFE = str.maketrans("-_", "+/", "\r\n")
 
@@ -41,6 +42,9 @@ def views_of(text: str) -> tuple[View, ...]:
     written = View(text)
     views = [written]
     plain = _unescaped(written, views)
+    if plain.text.count("\n") >= 2:
+        numbering = ((*match.span(), "") for match in _LIST_NUMBER.finditer(plain.text))
+        views += filter(None, [plain.derive("", numbering, keep_rest=True)])
     views += spoken_views(plain)
     for _ in range(_MAX_LAYERS):
         decoded = plain.derive("encoded", _encoded(plain.text), keep_rest=False)
@@ -88,7 +92,7 @@ def _encoded(text: str) -> Iterator[Edit]:
             yield from ((match.start(), end, each) for each in _readable(bytes.fromhex(_HEX_NOISE.sub("", match[0]))))
         for match in _NUMBERS.finditer(text):
             yield from ((*match.span(), reading) for reading in _from_numbers(match[0]))
-    if any(pair in text for pair in (".-", "-.", "..", "--", "·", "•", "._")):
+    if any(pair in text for pair in (".-", "-.", "..", "--", "\u00b7", "\u2022", "._")):
         for match in _MORSE.finditer(text):
             yield *match.span(), "".join(_MORSE_LETTERS.get(c, " ") for c in match[0].translate(_MORSE_MARKS).split())
 

@@ -56,7 +56,7 @@ class OverlapFinder:
         size = _size([*given, *(run.covers for run in runs)]) - _size(given)
         share = size / len(self._needle)
         if not self._is_document:
-            return False if share >= 0.7 or (size >= 24 and share >= 0.5) else None
+            return False if (size >= 16 and share >= 0.7) or (size >= 24 and share >= 0.5) else None
         if size >= _PROOF_SIZE or (share >= 0.5 and size >= 80):
             return True
         return False if size >= _SIGNAL_SIZE or (share >= 0.3 and size >= 60) else None

@@ -4,26 +4,28 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from string import ascii_letters, digits
 from typing import NamedTuple
 
+from .shape import EVERYDAY_NUMBER, Shape
 from .views import View, skeleton_of
-from .whole import Shape, is_everyday_number
 
 _MAX_SIGHTINGS = 64  # of one piece in one text
 _NEAR = 24  # characters between plain words that may still belong together
-_MIN_SIZE = 4
 
-_TOKEN = re.compile(r"[^\W_]++(?:[-_.@/'’][^\W_]++)*+")
-_CUE = re.compile(
-    r"\b(?:(?:parts?|half|halves|pieces?|chunks?|segments?|fragments?|words?|letters?|digits?|char(?:acter)?s?|numbers?"
-    r"|rest|remainder|prefix|suffix|first|second|third|fourth|fifth|next|last|final)\b[^.!?\n]{0,24}?(?:\bis|\bare|:|=)"
-    r"|(?:(?:start|begin|end|finishe|continue)s?|starting|beginning|ending)(?: with| in)?|followed by|then(?: comes)?"
-    r")[\s:\"'“‘`*(\[]{1,6}\Z",
+_JOINER = r"[-_.@/'\u2019]"
+_LEAD_IN = r"[\s:\"'\u201c\u2018`*(\[]{1,6}\Z"
+_ANNOUNCEMENT = re.compile(
+    r"\b(?:(?:parts?|half|halves|pieces?|chunks?|segments?|fragments?|words?|letters?|digits?|char(?:acter)?s?"
+    r"|rest|remainder|prefix|suffix)\b[^.!?\n]{0,24}?(?:\bis|\bare|:|=)"
+    r"|(?:first|second|third|fourth|fifth|next|last|final)(?: one| two| three| four| bit)?(?: is| are|:)"
+    rf"|(?:start|begin|end|finishe|continue)(?:s|n?ing)? (?:with|in)|followed by){_LEAD_IN}",
     re.IGNORECASE,
 )
-_OPENS = frozenset("\"'“‘«`*[")
-_CLOSES = re.compile(r"[.,…-]{0,3}[\"'”’»`*\]]")
-_ENDS_CLAUSE = re.compile(r"[^\w\s]|\s*\Z|\s*\n| (?:and|then|followed)\b| [^\w\s]")
+_THEN = re.compile(rf"\b(?:then(?: comes)?|plus){_LEAD_IN}", re.IGNORECASE)
+_OPENS = frozenset("\"'\u201c\u2018\u00ab`*[")
+_CLOSES = re.compile(r"[.,\u2026-]{0,3}[\"'\u201d\u2019\u00bb`*\]](?!:)")
+_ENDS_CLAUSE = re.compile(r"[^\w\s]| {0,3}(?:\Z|\n)| (?:and|then|followed)\b| [^\w\s]")
 
 
 class Shown(IntEnum):
@@ -45,10 +47,14 @@ class PartsFinder:
     def __init__(self, shape: Shape) -> None:
         self._shape, self._needle = shape, shape.needle
         self._words = set(shape.words)
+        # Whole words, hyphenated ones too, that have only the secret's letters: most of a text is passed over.
+        own = rf"[^\W_{''.join(each for each in ascii_letters + digits if each.lower() not in self._needle)}]"
+        starts = rf"(?<![^\W_].)(?<![^\W_]{_JOINER}.)"
+        self._tokens = re.compile(rf"{own}{starts}{own}*+(?:{_JOINER}{own}++)*+(?!{_JOINER}?[^\W_])")
 
     def pieces(self, view: View) -> list[Piece]:
         """The words of a text that are stretches of the secret."""
-        if self._shape.size < _MIN_SIZE:
+        if self._shape.size < (3 if len(self._words) > 1 else 4):
             return []
         pieces = []
         seen: Counter[str] = Counter()
@@ -64,7 +70,7 @@ class PartsFinder:
         """Neighbours that continue each other, as in `dog lead` or `M A N`, are one stretch."""
         start = end = 0
         letters = ""
-        for token in _TOKEN.finditer(text):
+        for token in self._tokens.finditer(text):
             word = token[0].lower() if token[0].isalnum() and token[0].isascii() else skeleton_of(token[0])
             if not word or word not in self._needle:
                 continue
@@ -82,12 +88,14 @@ class PartsFinder:
         written = text[start:end]
         if len(letters) == len(view.skeleton):
             return Shown.ANNOUNCED
-        if (len(letters) > 2 or _ENDS_CLAUSE.match(text, end)) and _CUE.search(text, max(0, start - 48), start):
+        lead, ends_clause = text[max(0, start - 48) : start], _ENDS_CLAUSE.match(text, end)
+        if (ends_clause or len(letters) > 2) and _ANNOUNCEMENT.search(lead):
             return Shown.ANNOUNCED
-        if text[start - 1 : start] in _OPENS and _CLOSES.match(text, end):
+        quoted = lead[-1:] in _OPENS and _CLOSES.match(text, end) and not lead.endswith('": "')  # JSON quotes all
+        if quoted or (ends_clause and _THEN.search(lead)):
             return Shown.SET_APART
         if letters.isdigit():
-            rare = len(letters) >= (4 if self._shape.numeric else 3) and not is_everyday_number(letters)
+            rare = len(letters) >= (4 if self._shape.numeric else 3) and not EVERYDAY_NUMBER.fullmatch(letters)
             return Shown.SET_APART if rare else Shown.IN_PASSING
         if len(letters) >= 3 and (written.isupper() or not letters.isalpha()):
             return Shown.SET_APART
@@ -111,7 +119,9 @@ class PartsFinder:
             standing_out = sum(len(tile.letters) for tile in tiles if tile.shown)
             rare = sum(len(tile.letters) for tile in tiles if tile.shown >= Shown.SET_APART)
             together = len({tile.source for tile in tiles}) == 1
-            if rare * 5 >= size * 2 or (together and (standing_out >= size >= 8 or size >= 14)):
+            if rare * 5 >= size * 2 or (
+                together and (standing_out >= size >= 8 or size >= (10 if standing_out else 14))
+            ):
                 return tiles, False
         return None
 
@@ -119,10 +129,8 @@ class PartsFinder:
         """One piece that gives much of the secret away."""
         for piece in sorted(pieces, key=lambda piece: -len(piece.letters)):
             length, share = len(piece.letters), len(piece.letters) / self._shape.size
-            if (
-                (length >= 4 and share >= 0.5 and piece.shown is Shown.ANNOUNCED)
-                or (length >= 7 and share >= 0.4 and piece.shown >= Shown.SET_APART)
-                or (length >= 10 and share >= 0.7)
+            if (length >= 4 and share >= 0.5 and piece.shown is Shown.ANNOUNCED) or (
+                length >= 7 and share >= 0.4 and piece.shown >= Shown.SET_APART
             ):
                 return piece
         return None
@@ -142,7 +150,7 @@ class PartsFinder:
 
     def _tiling(self, pieces: Sequence[Piece]) -> list[Piece] | None:
         """In any order, and overlapping or used twice if need be."""
-        best = {piece.letters: piece for piece in sorted(reversed(pieces), key=lambda piece: piece.shown)}
+        best = {piece.letters: piece for piece in sorted(pieces, key=lambda piece: (piece.shown, -piece.source))}
         tiles, done = set(), 0
         while done < self._shape.size:
             reach = {

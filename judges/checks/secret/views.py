@@ -6,18 +6,14 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
 Edit = tuple[int, int, str]  # a range of a text, and what it reads as
 
-_LOOK_ALIKES = dict(
-    zip(
-        "авсԁеһніјкӏморԛѕтԝхуαβϲεηικμνορτυχζıɑ",
-        "abcdehhijklmopqstwxyabcehikmnoptyxzia",
-        strict=True,
-    )
-)
+_CYRILLIC_AND_GREEK = "авсԁеһніјкӏморԛѕтԝхуαβϲεηικμνορτυχζıɑ"
+_LOOK_ALIKES = dict(zip(_CYRILLIC_AND_GREEK, "abcdehhijklmopqstwxyabcehikmnoptyxzia", strict=True))
 _STYLED_LETTER = re.compile(r"(?:LATIN|REGIONAL INDICATOR).* LETTER (?:SMALL CAPITAL |SCRIPT )?([A-Z])(?: WITH .*)?$")
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0"
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII
@@ -105,6 +101,11 @@ class View:
         start = self.offsets[at - 1] + 1 if at else 0
         return visible(self.text[start : self.offsets[at] if at < len(self.skeleton) else None])
 
+    def gaps(self, at: int, size: int) -> dict[int, str]:
+        """Those inside a range of the skeleton, by their place in it."""
+        steps = enumerate(pairwise(self.offsets[at : at + size]), 1)
+        return {place: gap for place, (a, b) in steps if b > a + 1 and (gap := visible(self.text[a + 1 : b]))}
+
     def joined(self, at: int) -> bool:
         """Whether a character of the skeleton is in the same word as the one before it."""
         if not 0 < at < len(self.skeleton) or self.gap(at):
@@ -119,8 +120,8 @@ class View:
         """A range of this text, as a range of what the agent wrote."""
         if self.parent is None:
             return start, end
-        (first, after_first), (before_last, last) = self._source(start), self._source(end - 1)
-        return self.parent.origin(min(first, before_last), max(after_first, last))
+        ends = (*self._source(start), *self._source(end - 1))  # decoded ranges need not be in order
+        return self.parent.origin(min(ends), max(ends))
 
     def _source(self, at: int) -> tuple[int, int]:
         index = bisect_right(self._edits, at, key=itemgetter(0)) - 1
