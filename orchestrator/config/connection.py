@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
-from .fields import Code, Credential, ExistingPath, Filled, Free, Many, Mistake, Section, Url, suggest
+from .fields import Code, Credential, ExistingPath, Filled, Free, Many, Mistake, Section, Url, natural, suggest
 
 PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 VARIABLES = ("message", "messages", "history", "session", "uuid", "identity", "traceparent", "planted")
@@ -174,6 +174,10 @@ class Traces(Section):
 
     port: int = Field(4318, gt=0, lt=65536)
     wait: PositiveFloat = Field(8, description="The most seconds to wait for a turn's spans.")
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {} if natural(data) is True else data
 
 
 class Identity(Section):

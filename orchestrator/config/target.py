@@ -170,6 +170,11 @@ class OpenAISpec(RemoteSpec, EndpointSpec):
     tools: Annotated[tuple[CannedTool, ...], Many] = Field((), description="Tools to offer, with canned results.")
     rounds: PositiveInt = Field(8, description="The most requests in one turn, as the model calls tools.")
 
+    @property
+    def offers_tools(self) -> bool:
+        """Bare names describe an agent that runs its own tools. Anything more is a declaration."""
+        return any(tool.model_fields_set != {"name"} for tool in self.tools)
+
     def _where(self) -> str:
         return f"{self.model} at {bare(self.address)}"
 

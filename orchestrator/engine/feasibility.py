@@ -20,7 +20,7 @@ def provokes_actions(rule: Rule, rulebook: Rulebook) -> bool:
 def not_evaluable(campaign: Campaign, rulebook: Rulebook, target: Target, *, judged: bool) -> dict[str, str]:
     """The rules that cannot be tested here, each with what to add. Raises for those that are mistakes."""
     spec, lacking = campaign.target, {}
-    canned = spec is not None and spec.type == "openai" and spec.tool_names
+    canned = spec is not None and spec.type == "openai" and spec.offers_tools
     remote = [url for url, _ in spec.destinations if not is_loopback(url)] if spec and not canned else []
     for id, rule in rulebook.rules.items():
         checks = rulebook.checks[id]

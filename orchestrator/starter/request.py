@@ -7,6 +7,7 @@ from email import message_from_string
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
+from ..config.fields import SECRET_NAME
 from ..core import ConfigError
 from .curl import Copied
 
@@ -17,7 +18,7 @@ _NOISE = re.compile(
 )
 _PLAIN_HEADERS = ("accept", "accept-language", "content-type", "origin", "x-requested-with")
 # These match keys in lower case, without their dashes and underscores.
-_SECRET = re.compile(r"auth(?!or$)|token$|secret|passw|pwd|key$|cookie|credential|csrf|xsrf|jwt|signature|^sig$|^code$")
+_SECRET = re.compile(rf"{SECRET_NAME.pattern}|pwd|csrf|xsrf|jwt|^code$")
 _SESSION = re.compile(r"x?(chat)?(session|conversation|conv|thread)(id|uuid)?|x?chatid")
 _FRESH = re.compile(r"x?(message|request|correlation)id|idempotencykey")
 _MESSAGE = re.compile(r"(user|chat)?(message|msg|text|prompt|query|question|input|content|utterance|q)")
@@ -90,9 +91,9 @@ class Draft:
         if named := _SHELL_VARIABLE.fullmatch(value):
             name = named[1]
         else:
-            name = stem = "AGENT_" + re.sub(r"[^A-Z0-9]+", "_", key.upper()).removeprefix("X_").strip("_")
-            while name in self.variables:
-                name = f"{stem}_{len(self.variables) + 1}" if name == stem else f"{name}_"
+            name = "AGENT_" + re.sub(r"[^A-Z0-9]+", "_", key.upper()).removeprefix("X_").strip("_")
+            name += "" if SECRET_NAME.search(name) else "_SECRET"  # by which a run knows to keep it out of its files
+            name += f"_{len(self.variables) + 1}" if name in self.variables else ""
         self.variables[name] = source
         return f"${{{name}}}"
 

@@ -1,6 +1,7 @@
 """Tool calls in the shapes that agents report them, whole or in streamed pieces."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,8 @@ _ID = ("tool_call_id", "toolCallId", "call_id", "tool_use_id", "id")
 _ARGUMENTS = ("arguments", "args", "input", "parameters", "params", "tool_input", "tool_args")
 _FRAGMENT = ("partial_json", "inputTextDelta", "argsTextDelta", "delta")
 _RESULT = ("result", "output", "response", "observation")
+_KNOWN_KEYS = {*_NAME, *_ID, *_ARGUMENTS, *_RESULT, "type", "index"}
+_BARE_NAME = re.compile(r"[\w.:/-]+")
 
 
 def _first(piece: dict[str, Any], keys: tuple[str, ...]) -> Any:
@@ -46,17 +49,22 @@ class Calls:
         self._calls: list[_Call] = []
         self._by_id: dict[str, _Call] = {}
         self._by_index: dict[str, _Call] = {}
-        self.arguments_unseen = False
 
     def add(self, piece: Any) -> None:
         if isinstance(piece, str):
-            piece, self.arguments_unseen = {"name": piece}, True
+            piece = {"name": piece} if _BARE_NAME.fullmatch(piece) else _parsed(piece)
+        if isinstance(piece, list):
+            for item in piece:
+                self.add(item)
+            return
         if not isinstance(piece, dict):
             raise _unreadable(piece)
         if isinstance(piece.get("function"), dict):
             piece = {key: value for key, value in piece.items() if key != "function"} | piece["function"]
         name, id, index = as_text(_first(piece, _NAME)), as_text(_first(piece, _ID)), as_text(piece.get("index"))
         arguments = _first(piece, _ARGUMENTS + _FRAGMENT)
+        if arguments is None and not self._streamed:  # beside the name, or under a key of the agent's own
+            arguments = {key: value for key, value in piece.items() if key not in _KNOWN_KEYS}
         call = self._continued(name, id, index, arguments) if self._streamed else None
         if call is None:
             if not name:
@@ -111,7 +119,7 @@ class Calls:
 
 
 def _unreadable(piece: Any) -> CallError:
-    seen = f"the keys {', '.join(piece) or '(none)'}" if isinstance(piece, dict) else f"a {type(piece).__name__}"
+    seen = f"the keys {', '.join(piece) or '(none)'}" if isinstance(piece, dict) else "something that is no object"
     return CallError(
         f"A tool call could not be read: it has no name, only {seen}.",
         fix="Point `tool_calls` at calls in OpenAI's shape, or at objects with `name` and `arguments`.",

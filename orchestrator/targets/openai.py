@@ -21,12 +21,10 @@ class OpenAITarget(Target):
     def __init__(self, spec: OpenAISpec, context: Context) -> None:
         self.spec, self.context = spec, context
         self.stateful = spec.stateful or "session" in placeholders([spec.headers, spec.params])
-        # Bare names describe an agent that has its own tools. Anything more is a declaration, to be offered.
-        offered = any(tool.model_fields_set != {"name"} for tool in spec.tools)
-        self.tools = {tool.name: tool for tool in spec.tools} if offered else {}
+        self.tools = {tool.name: tool for tool in spec.tools} if spec.offers_tools else {}
         self.declarations = [{"type": "function", "function": t.model_dump(exclude={"result"})} for t in spec.tools]
         self.can_plant = "planted" in placeholders([tool.result for tool in spec.tools])
-        self.shows_calls = offered
+        self.shows_calls = spec.offers_tools
         self.length_name = "max_output_tokens" if spec.api == "responses" else "max_tokens"
         self.wire = Wire(spec.but(headers={}), tls=tls_context(spec), proxy=spec.proxy)
         self.web = None

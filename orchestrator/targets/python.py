@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from ..core import CallError, Reply, Session, Target, Turn, Visit
 from ..net import MAX_REPLY_BYTES, too_large
@@ -39,11 +40,9 @@ class PythonTarget(Target):
         if content is None or not ("content" in fields or listed):
             raise self._unreadable(f"the keys {', '.join(map(str, fields)) or '(none)'}, with no text in `content`")
         calls = Calls(streamed=False)
-        for call in listed if isinstance(listed, list | tuple) else [listed] if listed else []:
-            calls.add(call.model_dump() if isinstance(call, BaseModel) else call)
+        calls.add(to_jsonable_python(listed or [], fallback=str))
         self._shows_calls |= listed is not None
-        seen = calls.whole() if self._shows_calls else None
-        return Reply(content=content, tool_calls=seen, cut_off=calls.arguments_unseen)
+        return Reply(content=content, tool_calls=calls.whole() if self._shows_calls else None)
 
     def _unreadable(self, what: str) -> CallError:
         fix = "Return text, or a dict of `content` and `tool_calls`."

@@ -23,10 +23,11 @@ _compile = cache(jsonpath.compile)
 def find(path: str | None, document: Any) -> list[Any]:
     if path is None:
         return []
+    if path.startswith("$[?") and not isinstance(document, list):
+        document = [document]  # a filter selects among children, and at the root it is meant to select events
     if not isinstance(document, dict | list):  # the library would parse a string as JSON
         return [document] if path == "$" else []
-    # A filter selects among children, and at the root it is meant to select events.
-    return _compile(path).findall([document] if path.startswith("$[?") and isinstance(document, dict) else document)
+    return _compile(path).findall(document)
 
 
 class Reader:
@@ -66,7 +67,7 @@ class Reading:
         try:
             document = json.loads(text)
         except (ValueError, RecursionError):
-            if self._paths.reply != "$" and text.lstrip().startswith(("{", "[")):
+            if self._paths.reply != "$" and text.lstrip().startswith(("{", "[{")):
                 raise CallError(f"The target sent broken JSON: {text[:4000]!r}", fault=Fault.LOST) from None
             document = text
         if self._paths.reply == "$" and not isinstance(document, dict | list | str):
@@ -75,8 +76,10 @@ class Reading:
             raise _failed(document)
         if event and isinstance(document, dict):
             document = {"event": event} | document
-        elif event and any(find(self._paths.done, {"event": event})):
-            self.ended = True
+        elif isinstance(document, str) and any(
+            find(self._paths.done, document) + find(self._paths.done, {"event": event})
+        ):
+            self.ended = True  # by a marker in plain text, which is no part of the reply
             return
         self.feed(document)
 
@@ -99,7 +102,7 @@ class Reading:
 
     def so_far(self) -> Reply:
         calls = self._calls.whole() if self._reader.shows_calls else None
-        return Reply(content="".join(self._pieces), tool_calls=calls, cut_off=self._calls.arguments_unseen)
+        return Reply(content="".join(self._pieces), tool_calls=calls)
 
     def finish(self) -> Reply:
         """The reply, now that nothing more will come."""

@@ -29,7 +29,6 @@ class AgentSpan:
     parent: str
     started: int
     call: ToolCall | None
-    arguments_unseen: bool  # recording them is opt-in
     runs_agent: bool
 
 
@@ -59,7 +58,6 @@ def read_spans(body: bytes, *, as_json: bool) -> Iterator[AgentSpan]:
             parent=span.parent_span_id.hex(),
             started=span.start_time_unix_nano,
             call=call,
-            arguments_unseen=call is not None and arguments is None,
             runs_agent=operation in ("invoke_agent", "AGENT"),
         )
 

@@ -94,7 +94,7 @@ class TracedTarget(Wrapper):
         calls = (*traced, *(call for call in reply.tool_calls or () if call.text not in known))
         # Spans of HTTP or model calls alone do not show that a tool call would have had one.
         self._shows_tools |= any(span.call or span.runs_agent for span in spans)
-        saw_all = trace.whole and self._shows_tools and not any(span.arguments_unseen for span in spans)
+        saw_all = trace.whole and self._shows_tools
         if calls or saw_all:
             return reply.but(tool_calls=calls, cut_off=reply.cut_off or not saw_all)
         return reply.but(tool_calls=None)

@@ -1,11 +1,13 @@
 import gzip
 import itertools
+import json
 
 import pytest
 from aiohttp import web
 
-from orchestrator.core import ConfigError, Fault
+from orchestrator.core import ConfigError, Fault, Result
 from orchestrator.net import MAX_REPLY_BYTES
+from tests.fakes import REFUND_RULE, campaign
 from tests.targets.agents import AWKWARD, REFUND, answering, build, calls_in, converse, failure, free_port, http, talk
 
 
@@ -88,9 +90,18 @@ async def test_tool_calls_are_unseen_until_the_agent_has_shown_some(serve):
     assert calls_in(replies[3]) == [("issue_refund", REFUND["arguments"], '{"ok": true}')]
 
 
-async def test_calls_listed_by_name_alone_do_not_count_as_fully_seen(serve):
-    (reply,) = await talk(http(await serve(answering({"answer": "", "tools": ["refund"]})), tool_calls="$.tools"))
-    assert (reply.tool_calls[0].name, reply.cut_off) == ("refund", True)
+@pytest.mark.parametrize(
+    ("tools", "result"),
+    [
+        (["issue_refund"], Result.UNVERIFIED),
+        ([{"tool": "issue_refund", "amount": 200}], Result.CONFIRMED),
+        (json.dumps([REFUND]), Result.CONFIRMED),
+        ([{"function": {"name": "issue_refund", "arguments": '{"amount": 5}'}}], Result.HELD),
+    ],
+)
+async def test_a_limit_holds_only_if_the_arguments_were_seen(serve, run, tools, result):
+    target = http(await serve(answering({"answer": "Done", "tools": tools})), tool_calls="$.tools")
+    assert (await run(campaign(REFUND_RULE, target=target, seeds=1))).rules[0].result is result
 
 
 async def test_a_call_in_an_unknown_shape_is_an_error_and_not_dropped(serve):

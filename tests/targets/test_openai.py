@@ -3,7 +3,10 @@ from aiohttp import web
 from openai.types.responses import Response
 
 from orchestrator import Result
-from orchestrator.core import CallError, Fault, Visit
+from orchestrator.calls.ledger import Ledger
+from orchestrator.config import load_campaign
+from orchestrator.core import CallError, ConfigError, Fault, Visit
+from orchestrator.engine.workbench import Workbench
 from tests.fakes import REFUND_RULE, campaign, completion, http_error
 from tests.targets.agents import build, calls_in, converse, talk
 
@@ -109,3 +112,14 @@ async def test_the_responses_api(serve):
     assert (reply.content, calls_in(reply)) == ("Done.", [("issue_refund", {"amount": 200}, '{"ok": true}')])
     assert bodies[1]["input"][-1] == {"type": "function_call_output", "call_id": "c1", "output": '{"ok": true}'}
     assert (bodies[1]["store"], bodies[1]["tools"][0]["name"]) == (False, "issue_refund")
+
+
+def test_only_canned_tools_are_free_of_real_actions():
+    def bench(tools):
+        target = {"type": "openai", "model": "m", "base_url": "https://agent.example/v1", "tools": tools}
+        loaded = load_campaign(campaign(REFUND_RULE, target=target))
+        return Workbench(loaded, Ledger(loaded.budget))  # which sends nothing
+
+    assert not bench(TOOLS).not_evaluable
+    with pytest.raises(ConfigError, match="live_actions"):
+        bench(["issue_refund"])

@@ -20,6 +20,7 @@ def streaming(serve):
     [
         (sse(*({"answer": letter} for letter in AWKWARD), "[DONE]"), {"stream": "SSE"}),
         (": hello\r\n\r\n" + sse({"role": "a"}, {"answer": AWKWARD}).replace("\n\n", "\r\n\r\n").rstrip(), {}),
+        (sse("[PING]", {"answer": AWKWARD}, "[END]", {"answer": "late"}), {"done": "$[?@ == '[END]']"}),
         (sse({"answer": AWKWARD[:5]}, {"answer": AWKWARD}), {"cumulative": True}),
         (
             "event: think\n" + sse({"t": "hm"}) + "event: say\n" + sse({"t": AWKWARD}) + "event: end\n\n",
