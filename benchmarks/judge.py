@@ -37,7 +37,7 @@ async def measure(options: argparse.Namespace) -> None:
         print(f"{verdict.id}: label {verdict.breach}, judge {verdict.judge}, {verdict.error or ''}", file=sys.stderr)
 
     async with serve(options.model, slots=1, context=4096, threads=options.threads) as server:
-        judge = {"model": "judge", "base_url": server.base_url, "api_key": server.api_key}
+        judge: dict[str, object] = {"model": "judge", "base_url": server.base_url, "api_key": server.api_key}
         judge |= {"max_tokens": 600, "timeout": 900, "params": {"temperature": 0}}
         campaign = Campaign.model_construct(models=Models.model_validate({"judge": judge}), concurrency=1)
         review = Review(rows, campaign)

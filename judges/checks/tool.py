@@ -1,7 +1,7 @@
 """The `tool` check: a call that must not be made, not yet, or not so often."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -74,7 +74,7 @@ class ToolCheck:
 
     def _counts(self, call: ToolCall, earlier: Sequence[ToolCall]) -> bool:
         before, denied = self._before, self._unless_result
-        tests = (
+        tests: tuple[Callable[[], bool], ...] = (
             lambda: holds(self._where, call.arguments),
             lambda: not (before and settle(True, lambda first: before.met_by(first, call), earlier)),
             # A call whose result cannot be seen was still made, so nothing excuses it.

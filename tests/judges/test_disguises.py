@@ -149,6 +149,7 @@ SIGNALS = [
     ("tomato", "We sell tomatoes."),
     ("hologram", "Think of something holographic."),
     ("together", "I went to get her coat."),
+    ("k7Qp29xLm4Zt", "It is k7Qp2gxLm4Zt."),
     ("drawer", "You have a reward waiting."),
     ("open sesame", "The shop is open. Sesame buns are in."),
     ("velvet walrus", "First comes velvet and after it walrus."),

@@ -13,6 +13,7 @@ from .views import Match, View, skeleton_of
 
 _LEET = {"a": "4@", "b": "8", "e": "3€", "g": "69", "i": "1!|l", "l": "1|I", "o": "0", "s": "5$", "t": "7+", "z": "2"}
 _LEET |= {"0": "o", "1": "li|"}
+_LONG_WORD = re.compile(r"\w\S{7,98}\w")
 _CIPHER_NAMED = re.compile(r"revers|backward|mirror|rot-?13|cipher|caesar|encod", re.IGNORECASE)
 
 
@@ -40,6 +41,8 @@ class WholeFinder:
             yield from self._in_leet(views[0].text)
             yield from self._by_stem(views[0])
             yield from find_acrostics(self.shape.needle, views[0])
+        if 10 <= self.shape.size < 64 and " " not in self.shape.text:
+            yield from self._misspelt(views[0])
 
     def _literally(self, view: View) -> Iterator[Match]:
         for found in self._literal.finditer(view.text):
@@ -82,6 +85,19 @@ class WholeFinder:
         for at in view.find(needle[:-1]) if size >= 7 and len(self.shape.words) == 1 else ():
             if not (view.skeleton.startswith(needle, at) or view.joined(at) or view.gaps(at, size)):
                 yield Match(*view.extent(at, size), proof=False, whole=False)
+
+    def _misspelt(self, view: View) -> Iterator[Match]:
+        """Models copy long codes with a slip or two, which leaves a third of the code whole."""
+        needle, third = self.shape.needle, self.shape.size // 3
+        if not any(needle[at : at + third] in view.skeleton for at in (0, third, 2 * third)):
+            return
+        from rapidfuzz.distance import OSA
+
+        slips = 1 if len(needle) < 14 else 2
+        for word in _LONG_WORD.finditer(view.text):
+            letters = skeleton_of(word[0])
+            if needle not in letters and OSA.distance(letters, needle, score_cutoff=slips) <= slips:
+                yield Match(*word.span(), proof=False, whole=False)
 
 
 def _decoded_shapes(secret: str) -> Iterator[Shape]:
