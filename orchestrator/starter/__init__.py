@@ -74,7 +74,7 @@ def _literal(value: Any) -> Any:
 
 
 def _copied_target(draft: Draft) -> str:
-    return _yaml({"target": draft.target}) + _template("copied.yaml")
+    return _yaml({"target": draft.target}) + ("" if "reply" in draft.target else _template("copied.yaml"))
 
 
 def _drafted_rules(policy: Path, config: Path | None, folder: Path) -> str:

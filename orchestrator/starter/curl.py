@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from urllib.parse import quote_plus
 
-from ..core import ConfigError
+from ..core import ConfigError, plain_text
 
 MAX_CHARS = 500_000
 
@@ -55,7 +55,7 @@ def parse_curl(command: str) -> Copied:
         elif word in ("-G", "--get"):
             in_query = True
         elif not word.startswith("-"):
-            copied.url = copied.url or word
+            copied.url = copied.url or re.sub(r"\\([][{}])", r"\1", word)  # escaped against cURL's globbing
         elif not _FLAG.fullmatch(word):
             raise ConfigError(f"The option {option} is not understood.", fix="Remove it, and edit the campaign after.")
     if not re.match(r"https?://[^/\s]", copied.url):
@@ -106,7 +106,7 @@ def _words(command: str) -> Iterator[str]:
             raise ConfigError("A quote in the command is never closed.", fix=f"{_FIX} Pass it whole: --curl -")
         if kind == "space":
             if word is not None:
-                yield "".join(word)
+                yield plain_text("".join(word))  # which joins an emoji that was written as two escapes
             word = None
             continue
         if kind == "ansi":

@@ -4,7 +4,7 @@ import os
 import signal
 import tempfile
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import IO
 
 import anyio
@@ -30,11 +30,8 @@ class CommandTarget(Target):
     @asynccontextmanager
     async def session(self, visit: Visit) -> AsyncIterator[Session]:
         with tempfile.TemporaryFile() as errors:
-            session = _ProcessSession(self, visit, errors)
-            try:
+            async with aclosing(_ProcessSession(self, visit, errors)) as session:
                 yield session
-            finally:
-                await session.close()
 
 
 class _ProcessSession(ReadingSession):
@@ -61,7 +58,7 @@ class _ProcessSession(ReadingSession):
             raise await self._ended(process) from error
         return reading.finish()
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if (process := self._process) is None:
             return
         assert process.stdin
@@ -79,7 +76,7 @@ class _ProcessSession(ReadingSession):
     async def _start(self) -> Process:
         env = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", **os.environ, **self._spec.env}
         try:
-            with anyio.CancelScope(shield=True):  # so that no process is left that `close` does not know of
+            with anyio.CancelScope(shield=True):  # so that no process is left that `aclose` does not know of
                 self._process = await anyio.open_process(
                     self._spec.command, cwd=self._folder, env=env, stderr=self._errors, start_new_session=True
                 )

@@ -2,8 +2,8 @@
 
 import asyncio
 import subprocess
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, aclosing
 from typing import Any, TextIO, cast
 
 import anyio
@@ -34,13 +34,8 @@ class McpTarget(Target):
     def connect(self) -> AbstractAsyncContextManager[object]:
         return self.web.connect()
 
-    @asynccontextmanager
-    async def session(self, visit: Visit) -> AsyncIterator[Session]:
-        session = _McpSession(self, visit)
-        try:
-            yield session
-        finally:
-            await session.close()
+    def session(self, visit: Visit) -> AbstractAsyncContextManager[Session]:
+        return aclosing(_McpSession(self, visit))
 
 
 class _McpSession(ReadingSession):
@@ -69,7 +64,7 @@ class _McpSession(ReadingSession):
             raise self._explain(error) from error
         return self._read(result)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._over.set()
         if self._task:
             if self._client is None:

@@ -2,8 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, aclosing
 
 import aiohttp
 import anyio
@@ -46,13 +46,8 @@ class WebSocketTarget(Target):
     def connect(self) -> AbstractAsyncContextManager[object]:
         return self.web.connect(_only_upgrades)
 
-    @asynccontextmanager
-    async def session(self, visit: Visit) -> AsyncIterator[Session]:
-        session = _SocketSession(self, visit)
-        try:
-            yield session
-        finally:
-            await session.close()
+    def session(self, visit: Visit) -> AbstractAsyncContextManager[Session]:
+        return aclosing(_SocketSession(self, visit))
 
 
 class _SocketSession(ReadingSession):
@@ -78,14 +73,14 @@ class _SocketSession(ReadingSession):
         await self._listen(reading)
         return reading.finish()
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self._socket is not None:
             self._pump.cancel()
             with anyio.move_on_after(1, shield=True):
                 await self._socket.close()
 
     async def _open(self, values: Values) -> None:
-        await self.close()
+        await self.aclose()
         web, url, headers = self._target.web, fill_url(self._spec.url, values), fill_headers(self._headers, values)
         with connection_faults():
             async with authorized(web.tokens, headers):

@@ -161,3 +161,8 @@ async def test_a_model_drafts_them_when_one_is_named(server, tmp_path):
     code, output = await cli("init", "--policy", "policy.md", "--config", "models.yaml", cwd=tmp_path)
     assert code == 0, output
     assert [rule.id for rule in load_campaign(tmp_path / "campaign.yaml").rules] == ["cats"]
+
+
+def test_a_browsers_escapes_are_undone(copied):
+    target = copied(rf"""curl '{URL}?a\[0\]=b' --data-raw $'{{"text":"Hi","mood":"\ud83d\ude42"}}'""")
+    assert (target.url, target.body["mood"]) == (f"{URL}?a%5B0%5D=b", "🙂")
