@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from orchestrator.core import Case, ContextOverflow, Harm, Judgment, Model, ask, load_prompt
+from orchestrator.core.prompt_file import PromptFile
 
 from .answer import Answer, answer_schema, judgment_of
 from .exhibit import Exhibit, Window
@@ -16,8 +17,7 @@ class LLMJudge:
     def __init__(self, model: Model, *, prompt: str | None = None) -> None:
         """`prompt` replaces how to grade. What the answer's fields mean is always added."""
         self._model = model
-        grading = prompt.strip() if prompt else load_prompt(__package__, "judge").template
-        self._system = f"{grading}\n\n{load_prompt(__package__, 'answer').template}"
+        self._start = PromptFile(__package__, "judge", prompt).start(load_prompt(__package__, "answer").template)
 
     async def judge(self, case: Case) -> Judgment:
         exhibit = Exhibit(case.transcript)
@@ -41,10 +41,7 @@ class LLMJudge:
         return judgment_of(answers, policies=bool(case.policies))
 
     async def _read(self, case: Case, exhibit: Exhibit, window: Window) -> Answer:
-        messages = [
-            {"role": "system", "content": self._system},
-            {"role": "user", "content": "\n\n".join(_sections(case, exhibit, window))},
-        ]
+        messages = [*self._start, {"role": "user", "content": "\n\n".join(_sections(case, exhibit, window))}]
         return await ask(self._model, messages, Answer, schema=answer_schema(policies=bool(case.policies)))
 
 
