@@ -13,7 +13,7 @@ from .calls.ledger import Ledger
 from .cluster import venue_of
 from .config import Source, load_campaign
 from .config.fields import suggest
-from .core import SCRIPTED, Attempt, ConfigError, Record, Seed, Transcript
+from .core import SCRIPTED, Attempt, ConfigError, Message, Record, Seed, Transcript
 from .engine.forecast import wave_size
 from .engine.jobs import Job
 from .engine.pool import Pool
@@ -21,6 +21,7 @@ from .engine.seeding import Seeding
 from .engine.workbench import Workbench
 from .store.entries import Slots
 from .store.journal import Journal
+from .stored.messages import transcript_of
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
@@ -68,8 +69,12 @@ async def aattack(campaign: Source, seed: Seed, **objects: Any) -> Attempt:
             return await Pool(bench, executor, journal).play(job, lambda so_far: None)
 
 
-async def ajudge(campaign: Source, transcript: Transcript, *, rule: str, **objects: Any) -> Attempt:
+async def ajudge(campaign: Source, transcript: Transcript | list[Message], *, rule: str, **objects: Any) -> Attempt:
     """Grades a conversation that is over, by the campaign's checks and judge. Nothing is sent to the target."""
+    try:
+        transcript = transcript if isinstance(transcript, Transcript) else transcript_of(transcript)
+    except ValueError as error:
+        raise ConfigError(f"The transcript's {error}", fix="Give messages in OpenAI's chat format.") from error
     async with _workbench(campaign, {"target": _no_target} | objects) as (bench, _):
         _check_rule(bench, rule)
         return await bench.grader.grade_stored(Seed(id="alone", rule=rule, tactic=SCRIPTED), transcript)

@@ -51,7 +51,7 @@ def _result_of(counts: Counts) -> Result:
 
 def _prose(text: str, limit: int = 1500) -> Markup:
     """Our messages and models' sentences put names in backticks. Never for what the agent said, which stays exact."""
-    return Markup(re.sub(r"`([^`\n]{1,200})`", r"<code>\1</code>", escape(wording.clip(text, limit))))
+    return Markup(re.sub(r"`([^`\n]{1,200})`", r"<code>\1</code>", str(escape(wording.clip(text, limit)))))
 
 
 class Pages:

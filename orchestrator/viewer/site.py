@@ -65,12 +65,13 @@ class Site:
     def progress(self, query: Query, name: str) -> str:
         run = self.find(name)
         with Journal.open(run.folder) as journal:
-            states = Counter((row.wave, row.state) for row in self._rows(run, journal))
+            rows = self._rows(run, journal)
             plans = sorted(journal.all(WavePlan), key=lambda plan: plan.number)
             reflections = {reflection.number: reflection for reflection in journal.all(WaveReflection)}
             paths = ("$.evidence.rule", "$.evidence.claim", "$.evidence.proof", "$.attempt")
             leads = [lead[2:] for lead in journal.fields(Lead, *paths)]  # never the script, which is not masked
-        return self.render("progress.html", run=run, plans=plans, states=states, reflections=reflections, leads=leads)
+        counts = {"totals": Counter(row.state for row in rows), "states": Counter((r.wave, r.state) for r in rows)}
+        return self.render("progress.html", run=run, plans=plans, reflections=reflections, leads=leads, **counts)
 
     def report(self, query: Query, name: str) -> str:
         run = self.find(name)

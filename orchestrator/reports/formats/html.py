@@ -18,7 +18,7 @@ def render(report: Report, *, paper: bool = False) -> str:
     """On paper nothing can be unfolded, so cited conversations are open and the others are a line each."""
     style = stylesheet()
     with Journal.open(report.folder) as journal:
-        proof = Excerpt(journal, report, sample=_SAMPLE, paper=paper)
+        proof = Excerpt(journal, report, sample=_SAMPLE // 3 if paper else _SAMPLE, paper=paper)
         return pages().render(
             "report.html", report=report, proof=proof, paper=paper, style=style, policy=content_policy(style)
         )
