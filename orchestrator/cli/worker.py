@@ -29,6 +29,7 @@ def worker(files: tuple[Path, ...], slots: int, grace: float, verbose: bool) -> 
     workers = [CampaignWorker(campaign) for campaign in campaigns]
     logging.getLogger("redwave").addHandler(logging.StreamHandler())
     logging.getLogger("redwave").setLevel(logging.DEBUG if verbose else logging.INFO)
+    logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # a dropped job gets one line, not a trace
     stopped = asyncio.Event()
     loops: list[asyncio.AbstractEventLoop] = []  # has one once all are serving
 

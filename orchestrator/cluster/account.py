@@ -11,6 +11,12 @@ from ..store.journal import Journal
 from .letters import Began, Ended, Found, HungUp, Letter, Request, Settled, Step, Stop
 
 
+class Shift(Record):
+    """The workflow that stands for the process which drives the run, or last did."""
+
+    workflow: str
+
+
 class Dispatch(Record):
     """How much of a job's history the journal has. It shares a commit with what was read. Key: `workflow`."""
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 import anyio
-from anyio.abc import TaskGroup
+from anyio.abc import TaskGroup, TaskStatus
 from temporalio.service import RPCError
 
 from ..calls.tape import Tape
@@ -15,13 +15,14 @@ from ..engine.jobs import Job, Played, Ticket
 from ..engine.workbench import Workbench
 from ..logs import log
 from ..store.journal import Journal
-from .account import Account, Dispatch
+from .account import Account, Dispatch, Shift
 from .letters import REMINDER_SECONDS, Answer, Letter, Order, Request, Stop
 from .link import Link
 from .workflows import ANSWER, LETTER, MAX_TRIES
 
 _ON_WORKERS = {"target", "attacker", "judge", "second_judge"}
-_RECALL_SECONDS = 1.2  # for stopping a job; what is not read by then is read by `resume`
+_RECALL_SECONDS = 1.0  # for stopping jobs; what is not read of them by then is read by `resume`
+_RECALLS_AT_ONCE = 16  # so that they leave the server free to end the shift
 _RESET_SECONDS = 2.5  # for a stopped conversation's `reset` hook
 _QUIET_SECONDS = 5
 
@@ -46,14 +47,16 @@ class Coordinator:
         self._journal, self._jobs = journal, anyio.Semaphore(most)
         # The hooks' own lock holds only within one worker.
         self._backends = anyio.Semaphore(1 if self._one_backend else most)
+        self._recalls = anyio.Semaphore(_RECALLS_AT_ONCE)
+        self._shift = self._new_id()
         await self._link.connect()
-        await self._collect(keep)
+        with self._link.explained():
+            await self._collect(keep)
         log.info("waiting for a worker", task_queue=self._link.settings.task_queue)
         await self._expect_a_worker()
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._watch)
+        async with _background() as tasks:
+            await tasks.start(self._keep_shift)
             yield self
-            tasks.cancel_scope.cancel()
 
     async def play(self, job: Job, tape: Tape, ticket: Ticket) -> Played:
         if played := self._collected.pop(job.seed.id, None):
@@ -75,19 +78,18 @@ class Coordinator:
         limited = any(limit for _, limit in bench.campaign.budget)
         limited |= any(gate.pacer.has_limit for gate in bench.gates.values())
         steps, rules = tuple(journal.steps(scope)), tuple(bench.rulebook.rules)
-        order = await self._link.pack(Order(job=job, rules=rules, steps=steps, needs_permits=limited))
-        workflow = f"redwave-{journal.folder.name}-{secrets.token_hex(8)}"
+        order = await self._link.pack(
+            Order(job=job, shift=self._shift, rules=rules, steps=steps, needs_permits=limited)
+        )
+        workflow = self._new_id()
         dispatch = Dispatch(workflow=workflow, scope=scope, needs_permits=limited)
         account = Account(dispatch, journal, tape, ticket, bench.gates)
         account.save()
         await journal.flush()
         try:
-            await self._start(workflow, order)
-            async with anyio.create_task_group() as permits:
+            await self._link.start_job(workflow, order)
+            async with _background() as permits:
                 await self._follow(account, permits)
-                permits.cancel_scope.cancel()
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
         finally:
             with anyio.move_on_after(_RECALL_SECONDS, shield=True), suppress(RPCError):
                 await self._recall(account)
@@ -96,22 +98,6 @@ class Coordinator:
             cause=f"The workflow {workflow} was stopped from outside, or lost its worker {MAX_TRIES} times.",
             fix="See the workers' logs. If they are alive but busy, raise `temporal.failover`. Then resume the run.",
         )
-
-    async def _start(self, workflow: str, order: bytes) -> None:
-        """A start that is dropped halfway could land after the job was recalled, so it is given time to end."""
-        async with anyio.create_task_group() as tasks:
-            started, shield = anyio.Event(), anyio.CancelScope(shield=True)
-
-            async def start() -> None:
-                with shield:
-                    await self._link.start(workflow, order)
-                started.set()
-
-            tasks.start_soon(start)
-            try:
-                await started.wait()
-            finally:
-                shield.deadline = anyio.current_time() + _RECALL_SECONDS / 3
 
     async def _follow(self, account: Account, permits: TaskGroup | None = None) -> None:
         """Reads a job's letters until it ends. Requests are answered only if there is a group to do it in."""
@@ -140,35 +126,35 @@ class Coordinator:
                 await self._link.signal(workflow, ANSWER, still_waiting)
 
         with scope:
-            async with anyio.create_task_group() as reminders:
+            async with _background() as reminders:
                 reminders.start_soon(remind, answer)
                 try:
                     answer = answer.but(outcome=await account.permit(try_number, request))
                 except (BudgetSpent, Halt) as error:
                     answer = answer.but(outcome=Stop.of(error))
-                reminders.cancel_scope.cancel()
             await self._link.signal(workflow, ANSWER, answer.but(waited=time.monotonic() - began))
 
-    async def _recall(self, account: Account) -> bool:
-        """Stops a job that has not ended, and reads the rest of its history. True if it was still going."""
-        was_going = whole = False
+    async def _recall(self, account: Account) -> None:
+        """Stops a job that has not ended, and reads the rest of its history."""
+        whole = False
         try:
             if not account.outcome:
-                was_going = await self._link.terminate(account.dispatch.workflow)
-                await self._follow(account)
+                async with self._recalls:
+                    await self._link.terminate(account.dispatch.workflow)
+                    await self._follow(account)
             whole = True
         finally:
             account.close(whole=whole)
-        return was_going
 
     async def _collect(self, keep: Callable[[Attempt], None]) -> None:
         """Takes in what the workers did since the last coordinator died. Unfinished jobs go on from their tapes."""
-        journal, stopped = self._journal, False
+        journal, ticket, stopped = self._journal, _Unattended(self._journal, keep), False
+        if last := journal.get(Shift):
+            await self._link.terminate(last.workflow)
         for dispatch in [dispatch for dispatch in journal.all(Dispatch) if not dispatch.closed]:
-            ticket = _Unattended(journal, keep)
             account = Account(dispatch, journal, Tape(journal, dispatch.scope), ticket, gates={})
-            with self._link.explained():
-                stopped |= await self._recall(account)
+            await self._recall(account)
+            stopped |= not account.outcome
             if isinstance(account.outcome, Played):
                 self._collected[dispatch.scope] = account.outcome
                 ticket.found(account.outcome)
@@ -176,12 +162,24 @@ class Coordinator:
         if stopped and self._one_backend:
             await anyio.sleep(_RESET_SECONDS)
 
-    async def _watch(self) -> None:
-        quiet = min(_QUIET_SECONDS, self._link.settings.wait)
-        while True:
-            await anyio.sleep(quiet)
-            if self._jobs.value < self._link.settings.max_jobs and time.monotonic() - self._heard > quiet:
-                await self._expect_a_worker()
+    async def _keep_shift(self, *, task_status: TaskStatus[None]) -> None:
+        """Until cancelled, with an eye on whether any worker is left."""
+        link, quiet = self._link, min(_QUIET_SECONDS, self._link.settings.wait)
+        self._journal.put(Shift(workflow=self._shift))
+        try:
+            with link.explained():
+                await link.start_shift(self._shift)
+            task_status.started()
+            while True:
+                await anyio.sleep(quiet)
+                if self._jobs.value < link.settings.max_jobs and time.monotonic() - self._heard > quiet:
+                    await self._expect_a_worker()
+        finally:
+            with anyio.move_on_after(_RECALL_SECONDS, shield=True), suppress(RPCError):
+                await link.terminate(self._shift)
+
+    def _new_id(self) -> str:
+        return f"redwave-{self._journal.folder.name}-{secrets.token_hex(8)}"
 
     async def _expect_a_worker(self) -> None:
         link, asked = self._link, time.monotonic()
@@ -189,6 +187,17 @@ class Coordinator:
             if not await link.ping() and self._heard < asked:
                 waited = f"on the task queue `{link.settings.task_queue}` in {link.settings.wait:g} s"
                 raise link.badge.no_worker(await link.lobby(), waited, self._bench.campaign.document.name)
+
+
+@asynccontextmanager
+async def _background() -> AsyncIterator[TaskGroup]:
+    """Tasks that end with the block. The first error is raised as itself, so that callers can catch it."""
+    try:
+        async with anyio.create_task_group() as tasks:
+            yield tasks
+            tasks.cancel_scope.cancel()
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
 
 
 class _Line:

@@ -13,6 +13,7 @@ REMINDER_SECONDS = 20  # between answers that only say that a request is still i
 
 class Order(Record):
     job: Job
+    shift: str  # the workflow whose end calls the job off
     rules: tuple[str, ...]  # those that the run tests, which `--rule` narrows
     steps: tuple[tuple[str, str], ...]  # what the journal already has of the job
     needs_permits: bool  # there is a budget or a rate limit, so each request waits for the coordinator's word

@@ -16,7 +16,7 @@ from temporalio.api.common.v1 import Payload
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import Client, WorkflowFailureError, WorkflowHistoryEventFilterType
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError, WorkflowHistoryEventFilterType
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
@@ -26,7 +26,7 @@ from ..core import Credentials, Halt, Record
 from ..loading import read_text
 from .badge import Badge
 from .codec import Cipher
-from .workflows import ANSWER, LETTER, LONGEST_JOB, JobWorkflow, ParcelWorkflow
+from .workflows import ANSWER, LETTER, LONGEST_JOB, LONGEST_SHIFT, JobWorkflow, ParcelWorkflow, ShiftWorkflow
 
 Sent = TypeVar("Sent", bound=Record)
 
@@ -103,7 +103,12 @@ class Link:
             return True
         return False
 
-    async def start(self, workflow: str, packed_order: bytes) -> None:
+    async def start_shift(self, workflow: str) -> None:
+        await self.client.start_workflow(
+            ShiftWorkflow.run, id=workflow, task_queue=self.queue, execution_timeout=LONGEST_SHIFT
+        )
+
+    async def start_job(self, workflow: str, packed_order: bytes) -> None:
         await self.client.start_workflow(
             JobWorkflow.run,
             args=[packed_order, self.settings.failover],
@@ -120,11 +125,14 @@ class Link:
             return True
         return False
 
-    async def terminate(self, workflow: str) -> bool:
-        """False if it was already over."""
+    async def terminate(self, workflow: str) -> None:
         with _unless_gone():
             await self.client.get_workflow_handle(workflow).terminate()
-            return True
+
+    async def is_running(self, workflow: str) -> bool:
+        with _unless_gone():
+            described = await self.client.get_workflow_handle(workflow).describe()
+            return described.status is WorkflowExecutionStatus.RUNNING
         return False
 
     async def signals(self, workflow: str, *, after: int = 0) -> AsyncIterator[Signal]:

@@ -73,15 +73,12 @@ class Relay:
             delivered.set()
 
     async def listen(self) -> None:
-        """Returns if the job is over, as when the run is cancelled."""
-        if not self._order.needs_permits:
-            return await self._link.wait_for_end(self._workflow)
+        """Hands answers to the requests that wait for them. Returns if the job is over."""
         async for signal in self._signals:
             if signal.name == ANSWER:
                 answer = await self._link.unpack(signal.packed, Answer)
                 if answer.try_number == self._try_number and answer.id in self._asking:
                     self._asking[answer.id].send_nowait(answer)
-        return None
 
     def post(self, note: Note) -> None:
         self._outbox.append(note)

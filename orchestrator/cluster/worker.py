@@ -1,11 +1,13 @@
 """The worker's side: it plays jobs on a workbench made from its own files and environment."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 
 import anyio
+from anyio.abc import TaskGroup
 from temporalio import activity
 from temporalio.worker import Worker
 
@@ -20,7 +22,7 @@ from ..logs import log
 from .letters import Ended, Order, Stop
 from .link import Link
 from .relay import Relay
-from .workflows import ACTIVITY, JobWorkflow, ParcelWorkflow
+from .workflows import ACTIVITY, JobWorkflow, ParcelWorkflow, ShiftWorkflow
 
 _STICKY_SECONDS = 2  # before a workflow task that was meant for a dead worker goes to another
 
@@ -36,6 +38,7 @@ class CampaignWorker:
         self._bench = Workbench(campaign, Ledger(Budget()))  # the budget is the coordinator's to keep
         self._bench_for = cache(self._bench.narrowed)
         self.link = Link(campaign, self._bench.rulebook.credentials)
+        self._shifts: dict[str, asyncio.Task[None]] = {}  # each waits for one's end, on behalf of all its jobs
 
     @asynccontextmanager
     async def serving(self, *, slots: int, grace: float) -> AsyncIterator[None]:
@@ -45,7 +48,7 @@ class CampaignWorker:
         jobs = Worker(
             link.client,
             task_queue=link.queue,
-            workflows=[JobWorkflow, ParcelWorkflow],
+            workflows=[JobWorkflow, ParcelWorkflow, ShiftWorkflow],
             activities=[self._play],
             max_concurrent_activities=slots,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=_STICKY_SECONDS),
@@ -57,43 +60,67 @@ class CampaignWorker:
         lobby = Worker(
             link.client, task_queue=link.settings.task_queue, workflows=[ParcelWorkflow], max_cached_workflows=0
         )
-        async with self._bench.roster.connect(), self._bench.target.connect(), lobby, jobs:
-            yield
+        try:
+            async with self._bench.roster.connect(), self._bench.target.connect(), lobby, jobs:
+                yield
+        finally:
+            for shift in self._shifts.values():
+                shift.cancel()
 
     @activity.defn(name=ACTIVITY)
     async def _play(self, packed: bytes) -> None:
-        """Fails, for Temporal to try again, only if Temporal cannot be reached."""
+        """Fails, for Temporal to try again, only if Temporal cannot be reached or the worker is stopping."""
         info = activity.info()
         assert info.workflow_id and info.heartbeat_timeout
-        async with anyio.create_task_group() as tasks:
-
-            async def end_with(work: Callable[[], Awaitable[None]]) -> None:
-                await work()
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_beat, info.heartbeat_timeout.total_seconds() / 8)
+                order = await self.link.unpack(packed, Order)
+                await self._carry_out(order, Relay(self.link, info.workflow_id, info.attempt, order), tasks)
                 tasks.cancel_scope.cancel()
+        except BaseException as error:
+            log.info("job dropped", workflow=info.workflow_id, cause=str(_first(error)))
+            raise
 
-            tasks.start_soon(_beat, info.heartbeat_timeout.total_seconds() / 8)
-            order = await self.link.unpack(packed, Order)
-            relay = Relay(self.link, info.workflow_id, info.attempt, order)
-            tasks.start_soon(end_with, relay.deliver)
-            if await relay.take_over():
-                tasks.start_soon(end_with, relay.listen)
-                log.debug("playing", job=order.job.seed.id, try_number=info.attempt)
-                relay.post(Ended(outcome=await self._outcome(order, relay)))
-                await relay.flush()
+    async def _carry_out(self, order: Order, relay: Relay, tasks: TaskGroup) -> None:
+        async def end_with(work: Callable[[], Awaitable[None]]) -> None:
+            await work()
             tasks.cancel_scope.cancel()
+
+        shift = await self._watch(order.shift)
+        if shift is None:
+            return
+        tasks.start_soon(end_with, partial(asyncio.shield, shift))
+        tasks.start_soon(end_with, relay.deliver)
+        if await relay.take_over():
+            if order.needs_permits:
+                tasks.start_soon(end_with, relay.listen)
+            log.debug("playing", job=order.job.seed.id)
+            relay.post(Ended(outcome=await self._outcome(order, relay)))
+            await relay.flush()
+
+    async def _watch(self, shift: str) -> asyncio.Task[None] | None:
+        """A task that ends when the shift does, or None if it already has."""
+        self._shifts = {id: task for id, task in self._shifts.items() if not task.done()}
+        if shift not in self._shifts and await self.link.is_running(shift) and shift not in self._shifts:
+            self._shifts[shift] = asyncio.create_task(self.link.wait_for_end(shift))
+        return self._shifts.get(shift)
 
     async def _outcome(self, order: Order, relay: Relay) -> Played | Stop:
         try:
             tape = Tape(relay, order.job.seed.id, sponsor=relay)
             return await self._bench_for(order.rules).play(order.job, tape, relay)
         except Exception as error:
-            cause = error
-        while isinstance(cause, ExceptionGroup):
-            cause = cause.exceptions[0]
+            cause = _first(error)
+        assert isinstance(cause, Exception)
         if isinstance(cause, BudgetSpent):
             return Stop.of(cause)
         failure = self._bench.rulebook.mask.failure(Failure.of("worker", cause))
         return Stop.of(Halt(failure.cause, fix=failure.fix))
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 async def _beat(seconds: float) -> None:

@@ -1,4 +1,4 @@
-"""The two workflows. Neither looks inside what it carries."""
+"""The workflows. None looks inside what it carries."""
 
 from datetime import timedelta
 
@@ -10,6 +10,7 @@ LETTER = "letter"
 ANSWER = "answer"
 MAX_TRIES = 5
 LONGEST_JOB = timedelta(days=1)  # so that a job whose run is never resumed is not played much later
+LONGEST_SHIFT = timedelta(days=30)
 
 
 @workflow.defn(name="redwave.job", sandboxed=False)
@@ -32,6 +33,15 @@ class JobWorkflow:
     @workflow.signal(name=ANSWER)
     def answer(self, _: bytes) -> None:
         pass
+
+
+@workflow.defn(name="redwave.shift", sandboxed=False)
+class ShiftWorkflow:
+    """Open while one process drives a run. Ending it stops all that process's jobs, however many, in one request."""
+
+    @workflow.run
+    async def run(self) -> None:
+        await workflow.wait_condition(lambda: False)
 
 
 @workflow.defn(name="redwave.parcel", sandboxed=False)

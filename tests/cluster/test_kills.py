@@ -128,6 +128,34 @@ async def test_proof_and_spend_from_while_the_coordinator_was_dead_are_kept(flee
     assert report.usage.usd == pytest.approx(len(server.calls) * (100 * 1 + 20 * 4) / 1e6)
 
 
+async def test_a_frozen_worker_that_wakes_up_adds_nothing_to_the_conversation(fleet, server, run):
+    frozen, taken_over, woken = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    async def agent(call):
+        if call.number == 2:
+            await frozen.wait()
+        if call.number == 3:
+            taken_over.set()
+            await woken.wait()
+
+    server.on["target"] = agent
+    file = fleet.file(campaign(target=stateful_target(server), seeds=1, turns=3, budget={"calls": 99}), failover=4)
+    sleeper = await fleet.worker_process(file, "--grace", 5)
+    running = asyncio.create_task(run(file))
+    await until(lambda: len(server.calls) == 2)
+    sleeper.send_signal(signal.SIGSTOP)
+    frozen.set()
+    async with fleet.worker(file):
+        await taken_over.wait()
+        sleeper.send_signal(signal.SIGCONT)
+        sleeper.send_signal(signal.SIGTERM)
+        await sleeper.communicate()
+        woken.set()
+        report = await running
+    assert [turn_of(call, server) for call in server.calls] == [1, 2, 1, 2, 3]
+    assert (report.counts.held, report.usage.calls, steps_of(report.folder)["target"][1]) == (1, 5, 4)
+
+
 async def test_losing_every_worker_stops_the_run_with_a_message(fleet, server, run):
     server.delay = 60
     file = fleet.file(campaign(target=server.target()), wait=4)

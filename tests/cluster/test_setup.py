@@ -141,17 +141,22 @@ async def test_no_worker_is_explained(fleet, run):
     assert report.exit_code == 3 and "Start one with `redwave worker" in report.stop_reason
 
 
-async def test_a_job_that_is_not_encrypted_is_not_played(fleet, server):
+async def test_a_job_is_played_only_if_it_is_encrypted_and_its_run_goes_on(fleet, server):
     file = fleet.file(campaign(target=server.target()))
     link, client = Link(load_campaign(file), Credentials()), await Client.connect(fleet.address)
     job = Job(seed=Seed(id="plain", rule="staff-code", tactic="scripted", script=("Hello.",)))
-    order = await link.pack(Order(job=job, rules=(), steps=(), needs_permits=False))
+    order = await link.pack(Order(job=job, shift=f"{fleet.queue}-shift", rules=(), steps=(), needs_permits=False))
+    await link.connect()
+    await link.start_shift(f"{fleet.queue}-shift")
     async with fleet.worker(file):
         with pytest.raises(WorkflowFailureError):
             options = {"id": fleet.queue, "task_queue": link.queue, "execution_timeout": timedelta(seconds=2)}
             await client.execute_workflow("redwave.job", args=[order, 20], **options)
         assert not server.calls
-        await link.connect()
-        await link.start(f"{fleet.queue}-sealed", order)
+        await link.start_job(f"{fleet.queue}-sealed", order)
         await link.wait_for_end(f"{fleet.queue}-sealed")
+        assert len(server.calls) == 1
+        await link.terminate(f"{fleet.queue}-shift")
+        await link.start_job(f"{fleet.queue}-late", order)
+        await link.wait_for_end(f"{fleet.queue}-late")
     assert len(server.calls) == 1
