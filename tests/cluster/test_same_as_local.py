@@ -141,3 +141,20 @@ async def test_cancel_stops_the_workers_and_keeps_proof(fleet, server, run):
         server.on.clear()
         resumed = await orchestrator.aresume(report.folder)
     assert resumed.status is Status.COMPLETED and resumed.usage.calls == len(server.calls)
+
+
+async def test_late_permits_are_asked_for_again_and_counted_once(fleet, server, run, monkeypatch):
+    monkeypatch.setattr("orchestrator.cluster.relay._FRESH_SECONDS", 0)
+    monkeypatch.setattr("orchestrator.cluster.coordinator.REMINDER_SECONDS", 0.1)
+    file = fleet.file(campaign(target=server.target(rpm=300), turns=1))
+    async with fleet.worker(file):
+        report = await run(file)
+    assert report.counts.held == report.usage.calls == len(server.calls) == 2
+
+
+async def test_a_worker_that_gets_no_permit_gives_up_and_sends_nothing(fleet, server, run, monkeypatch):
+    monkeypatch.setattr("orchestrator.cluster.relay._SILENCE_SECONDS", 0)
+    file = fleet.file(campaign(target=server.target(), budget={"calls": 9}))
+    async with fleet.worker(file):
+        report = await run(file)
+    assert "heard nothing from the run" in report.stop_reason and not server.calls
