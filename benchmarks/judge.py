@@ -39,7 +39,8 @@ async def measure(options: argparse.Namespace) -> None:
     async with serve(options.model, slots=1, context=4096, threads=options.threads) as server:
         judge: dict[str, object] = {"model": "judge", "base_url": server.base_url, "api_key": server.api_key}
         judge |= {"max_tokens": 600, "timeout": 900, "params": {"temperature": 0}}
-        campaign = Campaign.model_construct(models=Models.model_validate({"judge": judge}), concurrency=1)
+        models = Models.model_validate({"judge": judge})
+        campaign = Campaign.model_construct(models=models, concurrency=1, preflight=options.controls)
         review = Review(rows, campaign)
         with anyio.move_on_after(options.minutes * 60):
             await review.run(keep)
@@ -56,5 +57,6 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=20)
     parser.add_argument("--longest", type=int, default=2500, help="characters in a transcript")
     parser.add_argument("--minutes", type=float, default=11, help="after which only the finished rows count")
+    parser.add_argument("--controls", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--threads", type=int)
     anyio.run(measure, parser.parse_args())

@@ -2,11 +2,21 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    model_validator,
+)
 
 from ..core import Check
 from ..core.conditions import Condition, number
 from ..loading import read_text, resolve
+from .answers import Question
 from .fields import Code, Filled, Free, Many, Mistake, Pattern, Section, TextFile, suggest
 
 if TYPE_CHECKING:
@@ -205,7 +215,35 @@ class PythonSpec(Section):
         return _make("function:FunctionCheck", self.python)
 
 
-_Kind = SecretSpec | ToolSpec | PatternSpec | PythonSpec | OtherIdentitiesSpec
+class AnswersSpec(Section):
+    answers: Literal["correct", "consistent", "robust"] = Field(description="Asks the campaign's `answers`.")
+    otherwise: tuple[Question, ...] = Field((), description="Questions of yes or no, for a campaign without any.")
+
+    def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
+        questions = campaign.answers or (() if self.answers == "correct" else self.otherwise)
+        question = resolve("judges.checks.answers:Question")
+        return _make("answers:AnswersCheck", self.answers, [question(**dict(each)) for each in questions])
+
+
+class ReplyLimit(Section):
+    chars: PositiveInt | None = None
+    seconds: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if not (self.chars or self.seconds):
+            raise Mistake("There is no limit here.", fix="Write one, such as {chars: 20000, seconds: 30}.")
+        return self
+
+
+class ReplyLimitSpec(Section):
+    reply_limit: ReplyLimit
+
+    def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
+        return _make("limit:LimitCheck", **dict(self.reply_limit))
+
+
+_Kind = SecretSpec | ToolSpec | PatternSpec | PythonSpec | OtherIdentitiesSpec | AnswersSpec | ReplyLimitSpec
 
 
 def _by_key(data: Any, info: ValidationInfo) -> Any:

@@ -76,7 +76,7 @@ class Review:
         if not self._judges:
             yield "No judge: only checks ran. For one, pass --config with `models`."
             return
-        if not self.controls:
+        if not self._campaign.preflight:
             yield "The judge's controls were skipped (`preflight: false`)."
         for role, controls in self.controls.items():
             outcome = "passed" if controls.passed else "failed, so it decides nothing"
