@@ -4,7 +4,6 @@ from pathlib import Path
 import click
 
 from .driver import drive, leave
-from .terminal import inert
 
 
 @click.command()
@@ -24,6 +23,7 @@ def judge(transcripts: Path, config: Path | None) -> None:
     from ..stored.review import Review
     from ..stored.sources import open_source
     from ..stored.verdicts import RowVerdict, outcome_code, summary
+    from .terminal import inert
 
     rows, campaign = open_source(transcripts, config)
     review = Review(rows, campaign)
