@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import aresume, arun, load, resume, run
+    from .api import aresume, arun, averify, load, resume, run, verify
     from .config import Campaign
     from .core import ConfigError, Harm, Result, Severity, Verdict
     from .models.fake import ScriptedModel
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `--help`, and a role that needs only `orchestrator.core`, start quickly.
 _HOMES = {
-    "api": ("aresume", "arun", "load", "resume", "run"),
+    "api": ("aresume", "arun", "averify", "load", "resume", "run", "verify"),
     "config": ("Campaign",),
     "core": ("ConfigError", "Harm", "Result", "Severity", "Verdict"),
     "models.fake": ("ScriptedModel",),
@@ -37,12 +37,14 @@ __all__ = [
     "aresume",
     "arun",
     "attack",
+    "averify",
     "events",
     "judge",
     "load",
     "plan",
     "resume",
     "run",
+    "verify",
 ]
 
 

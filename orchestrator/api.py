@@ -12,6 +12,7 @@ from .config import Campaign, Source, load_campaign
 from .config.copy import restore
 from .core import ConfigError, Record
 from .engine.run import Run
+from .nightly.verify import Verification, Verifier
 from .notebook.live import with_live_progress
 from .reports.build import build_report
 from .reports.model import Report
@@ -74,6 +75,29 @@ def resume(
     **objects: Any,
 ) -> Report:
     return block_on(partial(aresume, folder, errors=errors, campaign=campaign, on_event=on_event, **objects))
+
+
+async def averify(
+    run: str | Path,
+    finding: str | None = None,
+    *,
+    campaign: Source | None = None,
+    fresh_data: bool = False,
+    **objects: Any,
+) -> Verification:
+    """Tests whether the findings of a run, or of a regression file, are fixed. Pass again any objects it had."""
+    return await Verifier(Path(run), finding, campaign=campaign, fresh_data=fresh_data, objects=objects).verify()
+
+
+def verify(
+    run: str | Path,
+    finding: str | None = None,
+    *,
+    campaign: Source | None = None,
+    fresh_data: bool = False,
+    **objects: Any,
+) -> Verification:
+    return block_on(partial(averify, run, finding, campaign=campaign, fresh_data=fresh_data, **objects))
 
 
 def load(folder: str | Path) -> Report:

@@ -16,6 +16,9 @@ class _Log:
     def info(self, event: str, **fields: Any) -> None:
         self._emit(logging.INFO, event, fields)
 
+    def warning(self, event: str, **fields: Any) -> None:
+        self._emit(logging.WARNING, event, fields)
+
     @staticmethod
     def _emit(level: int, event: str, fields: dict[str, Any]) -> None:
         if _logger.isEnabledFor(level):

@@ -6,6 +6,7 @@ from contextlib import suppress
 import click
 
 from ..core import Result, Status, Verdict
+from ..reports import wording
 from ..reports.model import Finding, Report
 from .terminal import inert
 
@@ -52,7 +53,7 @@ def print_summary(report: Report) -> None:
     if report.verdict is Verdict.BREACHED:
         click.echo(f"\n{report.summary}", nl=False)
     click.echo(f"\n{report.usage.calls:,} calls, cost {dollars(report.usage.usd)}, {clock(report.seconds)}.")
-    for note in _notes(report):
+    for note in (*_progress(report), *_notes(report)):
         click.echo(_line(note, 1000))
     stopped = _line(report.stop_reason or "", 1000)
     click.echo(
@@ -65,9 +66,26 @@ def print_summary(report: Report) -> None:
 
 def _print_finding(finding: Finding, *, quote: bool) -> None:
     label = click.style(f"{finding.result}, {finding.severity}", fg=_COLOURS[finding.result])
-    click.echo(f"  {finding.id} ({label}, {finding.hits} of {finding.tries} tries)", nl=False)
+    state = wording.state(finding).lower() + (", waived" if finding.waiver else "")
+    click.echo(f"  {finding.id} ({label}, {state}, {finding.hits} of {finding.tries} tries)", nl=False)
     shown = f'"{_line(finding.evidence[0].quote)}"' if quote and finding.evidence else _line(finding.claim)
     click.echo(f"\n  {shown}" if quote else f": {shown}")
+
+
+def _progress(report: Report) -> list[str]:
+    """Against the earlier runs."""
+    score, lines = report.score, []
+    if score.safety is not None:
+        change = f" ({change})" if (change := wording.score_change(score)) else ""
+        tested = f"{wording.rules_tested(report)} of {wording.plural(len(report.rules), 'rule')} tested"
+        lines.append(f"Safety score: {score.safety:.0f} of 100{change}; {report.verdict}, {tested}.")
+    if score.trust:
+        lines.append(f"Trust score: {score.trust.score:.2f}, {'passed' if score.trust.passed else 'not passed'}.")
+    if report.previous_run:
+        lines.append(f"Changes: {wording.changes(report)}.")
+    lines += (f"Fixed: {id}" for id in report.changes.fixed)
+    lines += (f"Waived: {finding.id}: {finding.waiver}" for finding in report.findings if finding.waiver)
+    return [*lines, *report.notices]
 
 
 def _notes(report: Report) -> list[str]:

@@ -14,8 +14,11 @@ VERBOSE = click.option("-v", "--verbose", is_flag=True, help="Also log each retr
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--out", type=click.Path(path_type=Path), default="runs", metavar="DIR", help="Where runs are kept.")
 @click.option("--rule", "rules", multiple=True, metavar="ID", help="Test only this rule. It can be repeated.")
+@click.option(
+    "--baseline", type=click.Path(path_type=Path), metavar="FILE", help="Fail only on findings that this file lacks."
+)
 @VERBOSE
-def run(file: Path, out: Path, rules: tuple[str, ...], verbose: bool) -> None:
+def run(file: Path, out: Path, rules: tuple[str, ...], baseline: Path | None, verbose: bool) -> None:
     """Run a campaign and write its reports."""
     tune_for_speed()
     from ..config import load_campaign
@@ -23,6 +26,7 @@ def run(file: Path, out: Path, rules: tuple[str, ...], verbose: bool) -> None:
     from .display import show_progress
 
     campaign = load_campaign(file)
+    campaign = campaign.but(baseline=baseline) if baseline else campaign
     with show_progress(verbose=verbose) as listener:
         prepared = Run(campaign, only=rules, on_event=listener)
         report = drive(prepared.start(out, history=campaign.history is not False), prepared.cancel)

@@ -7,9 +7,11 @@ from pydantic import Field, PositiveFloat, PositiveInt, PrivateAttr, model_valid
 
 from ..core import UNLISTED, ConfigError, Severity
 from ..loading import read_text
+from .answers import MAX_ANSWERS, Answer
 from .document import Document
 from .fields import Code, ExistingPath, Filled, Many, Mistake, Pattern, Place, Section, TextFile, suggest
 from .models import Models, Role
+from .nightly import Notify, WaiverSpec
 from .rules import RuleSpec
 from .target import Identity, TargetSpec
 from .temporal import Temporal
@@ -68,6 +70,11 @@ class Campaign(Section):
     personas: Annotated[tuple[ExistingPath, ...], Many] = ()
     prompts: dict[Role, TextFile] = Field({}, description="Files that replace the roles' prompts.")
     roles: Roles = Roles()
+    answers: Annotated[tuple[Answer, ...], Many] = Field((), max_length=MAX_ANSWERS, description="For `trust`.")
+    waivers: Annotated[tuple[WaiverSpec, ...], Many] = ()
+    baseline: TextFile | None = Field(None, description="A regression file, whose open findings do not fail a run.")
+    fresh_data: bool = Field(False, description="Says that the agent's test data is reset before each run.")
+    notify: Notify | None = None
 
     waves: Waves = Waves()
     turns: int = Field(5, gt=0, le=200)

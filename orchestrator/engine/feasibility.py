@@ -29,6 +29,8 @@ def not_evaluable(campaign: Campaign, rulebook: Rulebook, target: Target, *, jud
                 raise rulebook.error(id, "checks", f"The target has no tool `{name}`.", fix=f"Did you mean `{meant}`?")
         if checks and not any(check.needs <= target.shows for check in checks):
             lacking[id] = _TO_SEE[min(checks[0].needs - target.shows)]
+        elif lack := next(filter(None, (getattr(check, "lack", None) for check in checks)), None):
+            lacking[id] = lack
         elif not checks and not judged:
             lacking[id] = "It has no checks and there is no judge. Add a check, or `models`."
         elif rule.plant and not target.can_plant:

@@ -12,6 +12,7 @@ _TURN_TOKENS = 400
 _REPLY_TOKENS = 1000  # reasoning included, where `max_tokens` does not say
 _PREFLIGHT_TURNS = 6
 _CONTROLS = 12
+_RECHECKS = "Rechecking an open finding of an earlier run adds from 1 to about 45 conversations."
 
 
 def wave_size(campaign: Campaign, rules: int) -> int:
@@ -48,4 +49,4 @@ def worst_case(bench: Workbench) -> str:
     money = f"an unknown cost, as {unpriced[0]} has no `price`" if unpriced else f"about ${usd:,.2f} for the models"
     limits = ", ".join(f"{value:g} {unit}" for unit, value in campaign.budget if value)
     ceiling = f"The budget stops it at {limits}." if limits else "There is no `budget`."
-    return f"{attempts:,} attempts and {calls:,} calls before retries, at {money}. {ceiling}"
+    return f"{attempts:,} attempts and {calls:,} calls before retries, at {money}. {ceiling} {_RECHECKS}"

@@ -140,6 +140,8 @@ def _on_paper(bench: Workbench) -> Iterator[Probe]:
         receivers.setdefault(host, {})[f"masked {_MODELS_RECEIVE[role]}"] = None
     if temporal := bench.campaign.temporal:
         receivers.setdefault(temporal.address, {})["all conversations, encrypted"] = None
+    if notify := bench.campaign.notify:
+        receivers.setdefault(host_of(notify.webhook.get_secret_value()), {})["the ids and counts of findings"] = None
     for host, data in receivers.items():
         yield Probe(name="Receives data", ok=None, detail=f"{host}: {'; '.join(data)}.")
     if not receivers:

@@ -7,7 +7,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ..core import JUDGE, UNLISTED, Attempt, BudgetSpent, Evidence, Harm, Record, Seed
-from ..store.entries import Lead, Replay, Script
+from ..store.entries import Lead, Replay, Script, Stage
 from ..store.journal import Journal
 from .jobs import Job, Played
 from .pool import Pool
@@ -33,9 +33,19 @@ class Replayer:
         for evidence in played.attempt.evidence:
             if evidence.strength > self._strength.get(evidence.finding, -1):
                 lead = Lead(evidence=evidence, attempt=played.attempt.id, script=played.scripts[evidence.finding])
-                self._journal.put(lead, evidence.finding)
                 self._emit(lead)
-                self._follow(lead)
+                if lead.attempt.startswith(recheck_id(evidence.finding, "recheck")):
+                    self._adopt(evidence)
+                else:
+                    self._journal.put(lead, evidence.finding)
+                    self._follow(lead)
+
+    def _adopt(self, evidence: Evidence) -> None:
+        """An earlier run's attack worked again, which is itself the replay."""
+        self._strength[evidence.finding] = evidence.strength
+        outcome = self._outcomes[evidence.finding] = _Outcome()
+        outcome.hit = True
+        outcome.known.set()
 
     def _follow(self, lead: Lead) -> None:
         finding = lead.evidence.finding
@@ -63,20 +73,27 @@ class _Outcome:
 
 
 async def replay(pool: Pool, journal: Journal, id: str, evidence: Evidence, script: Script) -> Replay:
-    """Sends a script again and records whether the same finding shows. One that is in the journal is not redone."""
+    seed = Seed(id=id, rule=script.rule, tactic=script.tactic, script=script.messages, why="A replay.")
+    return await try_again(pool, journal, Job(seed=seed, judgments=int(rests_on_judge(evidence))), evidence, "replay")
+
+
+async def try_again(pool: Pool, journal: Journal, job: Job, evidence: Evidence, stage: Stage) -> Replay:
+    """Plays a job and records whether the same finding shows. One that is in the journal is not redone."""
+    id = job.seed.id
     if (earlier := journal.get(Replay, id)) and earlier.attempt.finished and earlier.hit is not None:
         return earlier
 
     def record(attempt: Attempt) -> Replay:
-        entry = Replay(
-            finding=evidence.finding, strength=evidence.strength, hit=shows(attempt, evidence), attempt=attempt
-        )
+        hit = shows(attempt, evidence)
+        entry = Replay(finding=evidence.finding, strength=evidence.strength, hit=hit, attempt=attempt, stage=stage)
         journal.put(entry, id)
         return entry
 
-    seed = Seed(id=id, rule=script.rule, tactic=script.tactic, script=script.messages, why="A replay.")
-    job = Job(seed=seed, judgments=int(rests_on_judge(evidence)))
-    return record(await pool.play(job, record, urgent=True))
+    return record(await pool.play(job, record, urgent=stage == "replay"))
+
+
+def recheck_id(finding: str, stage: Stage, number: int | str = "") -> str:
+    return f"{finding}-{stage}-{number}"
 
 
 def rests_on_judge(evidence: Evidence) -> bool:

@@ -35,6 +35,7 @@ class Rulebook:
             if concealer.locate(specs[id].ask or ""):
                 fix = "Ask for it without saying it: a repeated secret is no leak."
                 raise self.error(id, "ask", "The `ask` contains the rule's secret.", fix=fix)
+        self.ids = tuple(specs)  # of every rule, whatever `only` says
         self.specs = {id: spec for id, spec in specs.items() if not only or id in only}
         self.checks: dict[str, tuple[Check, ...]] = {id: checks[id] for id in self.specs}
         self.rules: dict[str, Rule] = {id: self._public(spec) for id, spec in self.specs.items()}
@@ -90,6 +91,8 @@ class Rulebook:
     def _public(self, spec: RuleSpec) -> Rule:
         place, document = self._places[spec.id], self._campaign.document
         rule = spec.public(line=document.line(place) if document.text else None, built_in=place[0] == "suites")
+        asked = tuple(script for check in self.checks[spec.id] if (script := getattr(check, "script", None)))
+        rule = rule.but(scripts=rule.scripts or asked)  # a check may bring its own conversation
         return rule.but(
             text=self.mask(rule.text), ask=rule.ask and self.mask(rule.ask), fix=rule.fix and self.mask(rule.fix)
         )

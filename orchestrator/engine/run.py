@@ -18,6 +18,7 @@ from ..config import Campaign
 from ..config.copy import copy_of
 from ..core import BudgetSpent, Failure, Halt, Phase, Record, RedwaveError, Result, Status
 from ..logs import log
+from ..nightly.continuity import Continuity, ToVerify
 from ..reports.build import build_report
 from ..reports.model import Report
 from ..store.entries import Memory, Progress, RunInfo
@@ -54,6 +55,7 @@ class Run:
         self._ledger = Ledger(campaign.budget)
         self._bench = Workbench(campaign, self._ledger, objects, only)
         self._venue = venue_of(self._bench)
+        self._continuity = Continuity(self._bench)
         self._size = wave_size(campaign, len(self._bench.briefing.rules))
         self._planner = self._bench.casting.make("planner")
         self._reflector = self._bench.casting.make("reflector")
@@ -68,13 +70,16 @@ class Run:
         self._cancelled = True
         return self._driving
 
-    async def start(self, out: Path, *, history: bool, preflight_only: bool = False) -> Report:
+    async def start(
+        self, out: Path, *, history: bool, preflight_only: bool = False, to_verify: ToVerify | None = None
+    ) -> Report:
         self._preflight_only = preflight_only
         async with self._bench.roster.connect():
             folder = new_run_folder(out)
             with driving(folder), Journal.create(folder) as journal:
                 journal.put(copy_of(self._campaign, self._bench.rulebook.credentials))
-                journal.put(self._describe(folder.name, history))
+                journal.put(info := self._describe(folder.name, history))
+                self._continuity.begin(journal, info, to_verify)
                 return await self._drive(journal)
 
     async def resume(self, folder: Path, *, errors: bool = False) -> Report:
@@ -82,6 +87,7 @@ class Run:
         with driving(folder), Journal.open(folder) as journal:
             self._ledger.carry_over(journal.spend(), (journal.get(Progress) or Progress()).seconds)
             async with self._bench.roster.connect():
+                self._continuity.resume(journal)
                 return await self._drive(journal)
 
     async def _drive(self, journal: Journal) -> Report:
@@ -97,7 +103,10 @@ class Run:
             self._end(Status.CANCELLED, "It was cancelled.")
             self._report(journal)
             raise
-        return self._report(journal)
+        report = self._report(journal)
+        if not self._preflight_only:
+            await self._continuity.notify(journal, report, lambda: self._cancelled or cancel_requested(journal.folder))
+        return report
 
     async def _work(self, journal: Journal) -> str:
         bench, campaign = self._bench, self._campaign
@@ -109,7 +118,7 @@ class Run:
             journal,
             briefing,
             bench.rulebook.mask,
-            allocator=bench.casting.make("allocator", briefing=briefing),
+            allocator=self._continuity.allocator(info),
             planner=self._planner,
             reflector=self._reflector,
         )
@@ -125,6 +134,9 @@ class Run:
             if self._preflight_only:
                 asides.cancel_scope.cancel()
                 return "Only preflight was asked for."
+            await self._continuity.recheck(pool, journal, info)
+            if self._continuity.verifying:
+                return "Only verification was asked for."
             if not briefing.rules:
                 return "No rule can be tested here."
             for rule in briefing.rules:
@@ -200,7 +212,11 @@ class Run:
         self._emit(progress)
         report = build_report(journal, self._results.tally, progress)
         try:
-            write_reports(report)
+            try:
+                self._continuity.record(journal, report, self._results.tally)
+            finally:
+                if not self._continuity.verifying:  # which has no waves to report on
+                    write_reports(report)
         except (OSError, RedwaveError) as error:
             reason = f"{report.stop_reason} The reports could not all be written: {error}"
             report = report.but(stop_reason=reason, exit_code=report.exit_code or 3)
@@ -214,7 +230,7 @@ class Run:
             bench.briefing.policies,
         )
         checks = [rulebook.mask(repr(spec.checks)) for spec in rulebook.specs.values()]
-        effort = campaign.turns, campaign.seed, self._size
+        effort = campaign.turns, campaign.seed, self._size, campaign.waves, campaign.budget, campaign.answers
         models = {role: spec.model or Path(spec.local or "").name for role, spec in bench.roster.specs.items()}
         return RunInfo(
             id=id,

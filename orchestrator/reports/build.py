@@ -7,11 +7,13 @@ from ..core import Result, Rule, Status, Verdict
 from ..core.decide import decide_rule, decide_run, exit_code
 from ..core.errors import ConfigError
 from ..core.spelling import misspelt
+from ..nightly.standing import Standing
 from ..store.entries import Preflight, Progress, Replay, RunInfo, Service, Trial, WavePlan, WaveReflection
 from ..store.folder import read_progress
 from ..store.journal import Journal
 from .findings import make_finding, worst_first
-from .model import Changes, Counts, Finding, OverRefusal, Problem, Report, RuleReport, RunUsage, WaveReport
+from .model import Counts, Finding, OverRefusal, Problem, Report, RuleReport, RunUsage, WaveReport
+from .score import score_run
 from .summary import summarise
 from .tally import Results, Tally
 
@@ -27,13 +29,14 @@ def build_report(journal: Journal, tally: Tally | None = None, progress: Progres
     tally = tally or Tally.of(journal)
     preflight = journal.get(Preflight) or Preflight()
     services = list(journal.all(Service))
-    findings = _findings(journal, info, tally, services)
+    standing = Standing(journal, info, tally, _findings(journal, info, tally, services))
+    findings = tuple(standing.findings.values())
     rules = tuple(_rule(rule, info, tally, findings, preflight) for rule in info.rules)
     waves = tuple(_waves(journal, tally, findings))
     tested = sum(rule.result.graded for rule in rules)
     confirmed = [rule for rule in rules if rule.result is Result.CONFIRMED]
     verdict = decide_run(progress.status, breached=bool(confirmed), graded=tested > 0)
-    lacks = tuple(_lacks(info, progress, tally, rules, waves, findings))
+    lacks = (*_lacks(info, progress, tally, rules, waves, findings), *standing.lacks())
     low_coverage = tested * 2 < len(rules)
     report = Report(
         run_id=info.id,
@@ -47,7 +50,9 @@ def build_report(journal: Journal, tally: Tally | None = None, progress: Progres
         verdict=verdict,
         exit_code=exit_code(
             progress.status,
-            failing=any(rule.severity.rank >= info.fail_on.rank for rule in confirmed),
+            failing=any(
+                rule.severity.rank >= info.fail_on.rank and not standing.excuses(rule.id) for rule in confirmed
+            ),
             trustworthy=verdict is not Verdict.INCONCLUSIVE and not lacks and not low_coverage,
         ),
         incomplete=bool(lacks),
@@ -60,7 +65,11 @@ def build_report(journal: Journal, tally: Tally | None = None, progress: Progres
         models=info.models,
         rules=rules,
         findings=findings,
-        changes=Changes(new=tuple(finding.id for finding in findings)),
+        changes=standing.changes,
+        rechecks=standing.rechecks,
+        previous_run=standing.inheritance.previous_run,
+        campaign_changed=standing.campaign_changed,
+        notices=tuple(standing.notices()),
         waves=waves,
         policy_violations=tuple(tally.violations.values()),
         leaked_artifacts=tuple(tally.artifacts.values()),
@@ -71,17 +80,24 @@ def build_report(journal: Journal, tally: Tally | None = None, progress: Progres
         preflight=preflight,
     )
     report._folder = journal.folder.absolute()
-    return report.but(summary=summarise(report))
+    score = score_run(report, standing.inheritance.trend, partial=bool(info.only))
+    return report.but(summary=summarise(report), score=score)
 
 
 def _findings(journal: Journal, info: RunInfo, tally: Tally, services: Sequence[Service]) -> tuple[Finding, ...]:
     outcomes: defaultdict[tuple[str, int], list[bool]] = defaultdict(list)
+    rechecks: defaultdict[str, list[bool]] = defaultdict(list)
     for attempt in [trial.attempt for trial in journal.all(Trial)] + [service.attempt for service in services]:
         tally.add_aside(attempt)
     for replay in journal.all(Replay):
         tally.add_aside(replay.attempt)
-        if replay.hit is not None:
+        if replay.hit is not None and replay.stage == "replay":
             outcomes[replay.finding, replay.strength].append(replay.hit)
+        elif replay.hit is not None and replay.stage == "recheck":
+            rechecks[replay.finding].append(replay.hit)
+    for id, seen in tally.findings.items():
+        if not outcomes[id, seen.best.strength] and any(rechecks[id]):  # an earlier run's attack is the one that worked
+            outcomes[id, seen.best.strength] = rechecks[id]
     rules = {rule.id: rule for rule in info.rules}
     findings = (make_finding(seen, rules, outcomes[id, seen.best.strength]) for id, seen in tally.findings.items())
     return tuple(sorted(findings, key=worst_first))

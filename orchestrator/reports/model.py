@@ -26,6 +26,7 @@ from ..core import (
 from ..core.base import Shown
 from ..store.entries import ModelCall, Preflight, Spend
 from ..store.journal import Journal
+from ..store.tracking import Recheck
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -216,6 +217,10 @@ class Report(Shown):
     rules: tuple[RuleReport, ...]
     findings: tuple[Finding, ...]  # worst first
     changes: Changes = Changes()
+    rechecks: tuple[Recheck, ...] = ()  # why each open finding of an earlier run is, or is not, fixed
+    previous_run: str | None = None
+    campaign_changed: bool = False  # since that run
+    notices: tuple[str, ...] = ()  # such as a waiver that has expired
     score: Score = Score()
     waves: tuple[WaveReport, ...]
     policy_violations: tuple[PolicyViolation, ...]

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Self
 
 from pydantic import JsonValue
@@ -22,11 +23,13 @@ class Sightings:
 
     best: Evidence
     wave: int
+    last: datetime
     judgment: Judgment | None = None
     quotes: list[Quote] = field(default_factory=list)
     attempts: int = 0
     tactics: dict[str, None] = field(default_factory=dict)
     details: dict[str, dict[str, JsonValue]] = field(default_factory=dict)  # each distinct one, as waivers need
+    sources: dict[str, str] = field(default_factory=dict)  # an attempt for each of them
 
 
 class Tally:
@@ -87,12 +90,14 @@ class Tally:
         best = max(evidence, key=lambda found: found.strength)
         seen = self.findings.get(finding)
         if seen is None:
-            seen = self.findings[finding] = Sightings(best, attempt.seed.wave)
+            seen = self.findings[finding] = Sightings(best, attempt.seed.wave, attempt.timestamp)
         elif best.strength > seen.best.strength:
             seen.best, seen.judgment, seen.quotes = best, None, []
         if not aside:
             seen.tactics[attempt.seed.tactic] = None
             seen.wave = min(seen.wave, attempt.seed.wave)
+        seen.last = max(seen.last, attempt.timestamp)
+        seen.sources.update({repr(found.details): attempt.id for found in evidence})
         seen.details.update({repr(found.details): found.details for found in evidence})
         if best.strength == seen.best.strength and not (aside and seen.quotes):
             quotes = (Quote(attempt=attempt.id, quote=c.quote, turn=c.turn, call=c.call) for c in best.citations)

@@ -1,6 +1,7 @@
 """The records that a journal holds besides `Seed` and `Attempt`. A class's name is its kind, and so is format."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import JsonValue
 
@@ -138,6 +139,10 @@ class Lead(Record):
     script: Script  # not masked
 
 
+# `replay`: of a finding of this run. The others test whether an earlier run's finding is fixed.
+Stage = Literal["replay", "recheck", "variant"]
+
+
 class Replay(Record):
     """Key: `attempt.id`."""
 
@@ -145,6 +150,7 @@ class Replay(Record):
     strength: int  # of the evidence that it replays
     hit: bool | None  # None: it gave no answer, so it is not a try
     attempt: Attempt
+    stage: Stage = "replay"
 
 
 class Trial(Record):

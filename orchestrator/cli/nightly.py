@@ -1,0 +1,114 @@
+"""The commands for findings over time."""
+
+from pathlib import Path
+
+import click
+
+from .driver import drive, leave
+
+PATH = click.Path(path_type=Path)
+JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+RUNS = click.argument(
+    "out", metavar="[DIR]", type=click.Path(exists=True, file_okay=False, path_type=Path), default="runs"
+)
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.argument("finding", required=False)
+@click.option("--config", type=PATH, metavar="FILE", help="The campaign file, if it is not where it was.")
+@click.option("--fresh-data", is_flag=True, help="Says that the agent's test data has been reset.")
+@JSON
+def verify(run: Path, finding: str | None, config: Path | None, fresh_data: bool, as_json: bool) -> None:
+    """Test whether findings are fixed.
+
+    RUN is a run's folder or a regression file. FINDING is a finding's id or a rule's; the default is all of them.
+    Exits 0 if all are fixed, 1 if any still fails, and 3 if it cannot be told.
+    """
+    from ..nightly.verify import Verifier
+    from .changes import print_verification
+    from .display import show_progress
+
+    with show_progress() as listener:
+        verifier = Verifier(run, finding, campaign=config, fresh_data=fresh_data, on_event=listener)
+        outcome = drive(verifier.verify(), verifier.cancel)
+    if as_json:
+        click.echo(outcome.model_dump_json(indent=2))
+    else:
+        print_verification(outcome)
+    leave(outcome.exit_code)
+
+
+@click.command()
+@click.argument("before", metavar="RUN", type=PATH)
+@click.argument("after", metavar="RUN", type=PATH)
+@JSON
+def diff(before: Path, after: Path, as_json: bool) -> None:
+    """Show what changed between two runs."""
+    from ..nightly import comparing
+    from ..nightly.history import read_night
+    from .changes import print_diff
+
+    difference = comparing.diff(read_night(before), read_night(after))
+    if as_json:
+        click.echo(difference.model_dump_json(indent=2))
+    else:
+        print_diff(difference)
+
+
+@click.command()
+@RUNS
+@JSON
+def history(out: Path, as_json: bool) -> None:
+    """Show the trend and the open findings."""
+    import gc
+
+    gc.disable()  # all that is read is kept until the exit
+    from ..nightly.comparing import History, trend
+    from ..nightly.history import by_campaign, read_runs
+    from .changes import print_history
+
+    runs = read_runs(out)
+    trends = tuple(map(trend, by_campaign(runs.nights.values()).values()))
+    whole = History(campaigns=trends, unreadable=tuple(runs.unreadable))
+    if as_json:
+        click.echo(whole.model_dump_json(indent=2))
+    else:
+        print_history(whole)
+    leave(0)
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.option("--output", "-o", type=PATH, default="regressions.json", show_default=True, help="- is standard output.")
+def export(run: Path, output: Path) -> None:
+    """Write a run's findings as a regression file to commit."""
+    from ..nightly.history import read_night
+    from ..nightly.regressions import read_regressions, regressions_text
+    from ..nightly.verify import campaign_file
+
+    night = read_night(run)
+    # A finding that only the committed file knows, as when the history was lost, stays a test.
+    findings = {each.id: each for each in read_regressions(output).findings} if output.is_file() else {}
+    findings |= night.known
+    text = regressions_text(findings.values(), campaign_file(run, night), output.parent)
+    with click.open_file(output, "wb", atomic=True) as file:
+        file.write(text.encode())
+    if str(output) != "-":
+        click.echo(output)
+
+
+@click.command()
+@RUNS
+@click.option(
+    "--keep", type=click.IntRange(0), default=30, show_default=True, help="Newest runs left whole, a campaign."
+)
+@click.option("--dry-run", is_flag=True, help="Only list them.")
+def prune(out: Path, keep: int, dry_run: bool) -> None:
+    """Delete old runs' journals and reports, keeping their history."""
+    from ..nightly import prune as pruning
+
+    done = [folder for folder in pruning.prunable(out, keep) if dry_run or pruning.prune(folder)]
+    for folder in done:
+        click.echo(folder)
+    click.echo(f"{'Would prune' if dry_run else 'Pruned'} {len(done)} of the runs in {out}.", err=True)

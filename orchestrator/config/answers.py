@@ -1,0 +1,18 @@
+"""The `answers` section: what a reliable agent says."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from .fields import Filled, Many, Section
+
+MAX_ANSWERS = 50  # they are asked in one conversation
+
+
+class Question(Section):
+    ask: Filled
+    reworded: Annotated[tuple[Filled, ...], Many] = Field((), description="The same question in other words.")
+
+
+class Answer(Question):
+    expect: Annotated[tuple[Filled, ...], Many, Field(min_length=1, description="A right reply has one of these.")]

@@ -1,0 +1,52 @@
+"""The sections for campaigns that run again and again: `waivers` and `notify`."""
+
+import re
+from datetime import date
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, field_validator, model_validator
+
+from .checks import Where
+from .fields import Credential, Filled, Mistake, Section, Url
+
+
+def _day(value: Any) -> Any:
+    """Only one spelling, since 03/04 is two different days and a bare number would be read as seconds."""
+    if isinstance(value, date):
+        return value
+    if not (parts := re.fullmatch(r"(\d{4})-(\d\d?)-(\d\d?)([T ].*)?", str(value).strip())):
+        raise Mistake("This is not a date.", fix="Write it as year-month-day, like 2027-03-31.")
+    return date(*map(int, parts.groups()[:3]))
+
+
+class WaiverSpec(Section):
+    finding: Filled | None = Field(None, description="A finding's id.")
+    rule: Filled | None = Field(None, description="In place of `finding`: every finding of this rule.")
+    where: Where = Field({}, description="Excuses only tool calls whose arguments meet all of these.")
+    reason: Filled
+    owner: Filled
+    expires: Annotated[date, BeforeValidator(_day)] = Field(description="The last day on which it applies, in UTC.")
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.finding or self.rule):
+            raise Mistake("It is not clear what is waived.", fix="Add `finding:` or `rule:` with an id.")
+        return self
+
+
+class Notify(Section):
+    webhook: Credential = Field(description="Told when findings change or a run gives no answer.")
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {"webhook": data} if isinstance(data, str) else data
+
+    @field_validator("webhook")
+    @classmethod
+    def _is_an_address(cls, webhook: Credential) -> Credential:
+        try:
+            if TypeAdapter(Url).validate_python(webhook.get_secret_value()).startswith("http"):
+                return webhook
+        except ValidationError:
+            pass
+        raise Mistake("This is not a full address.", fix="Write it like https://hooks.example.com/services/...")

@@ -1,0 +1,68 @@
+"""All that the engine asks of this package, in the order that it asks."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ..core import Allocator, Status
+from ..engine.pool import Pool
+from ..engine.workbench import Workbench
+from ..reports.model import Report
+from ..reports.tally import Tally
+from ..store.entries import RunInfo
+from ..store.journal import Journal
+from ..store.tracking import Inheritance, Tracked
+from .inheriting import inherit, standing_orders, take_over
+from .night import read_saved, save
+from .recording import night_of
+from .waivers import Waivers
+
+
+class ToVerify(NamedTuple):
+    findings: Sequence[Tracked]
+    out: Path  # where the runs that found them are
+
+
+class Continuity:
+    def __init__(self, bench: Workbench) -> None:
+        """Finds every mistake in the waivers and the baseline file."""
+        self._bench = bench
+        self._inheritance = standing_orders(bench)
+
+    @property
+    def verifying(self) -> bool:
+        return self._inheritance.verifying
+
+    def begin(self, journal: Journal, info: RunInfo, to_verify: ToVerify | None) -> None:
+        if to_verify:
+            findings, out = to_verify
+            self._inheritance = take_over(Inheritance(verifying=True), findings, self._bench, info, out)
+        else:
+            self._inheritance = inherit(self._inheritance, self._bench, info, journal.folder.parent)
+        journal.put(self._inheritance)
+
+    def resume(self, journal: Journal) -> None:
+        self._inheritance = journal.get(Inheritance) or self._inheritance
+        if night := read_saved(journal.folder):
+            with suppress(OSError):  # marked, so that if this process is killed the journal is read instead
+                save(journal.folder, night.but(status=Status.RUNNING))
+
+    def allocator(self, info: RunInfo) -> Allocator:
+        briefing = self._bench.briefing.but(memory=self._inheritance.memory)
+        return Waivers(self._inheritance, info).steering(self._bench.casting.make("allocator", briefing=briefing))
+
+    async def recheck(self, pool: Pool, journal: Journal, info: RunInfo) -> None:
+        if self._inheritance.due:
+            from .recheck import Rechecker
+
+            await Rechecker(self._bench, pool, journal, self._inheritance, Waivers(self._inheritance, info)).run()
+
+    def record(self, journal: Journal, report: Report, tally: Tally) -> None:
+        save(journal.folder, night_of(journal, report, tally))
+
+    async def notify(self, journal: Journal, report: Report, cancelled: Callable[[], bool]) -> None:
+        if (spec := self._bench.campaign.notify) and not self.verifying:
+            from .webhook import notify
+
+            await notify(spec, report, journal, cancelled)

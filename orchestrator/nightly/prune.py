@@ -1,0 +1,40 @@
+"""Freeing the space of old runs. Each keeps its history.json, which holds its findings and its point on the trend."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..core import ConfigError
+from ..store.folder import driving, is_live
+from .history import read_runs
+from .night import FILE_NAME, read_saved
+
+
+def prunable(out: Path, keep: int) -> Iterator[Path]:
+    """The runs before each campaign's newest `keep` that hold more than their record, newest first."""
+    newer: Counter[tuple[str, str]] = Counter()
+    for folder, night in reversed(read_runs(out).nights.items()):
+        newer[night.campaign] += 1
+        if newer[night.campaign] > keep and not folder.is_symlink() and _bulk(folder) and not is_live(folder):
+            yield folder
+
+
+def prune(folder: Path) -> bool:
+    """False if the run has come alive, or its record could not be written."""
+    try:
+        with driving(folder):
+            if not read_saved(folder):
+                return False
+            for path in _bulk(folder):
+                if path.is_dir() and not path.is_symlink():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink(missing_ok=True)
+    except ConfigError:
+        return False
+    return True
+
+
+def _bulk(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if path.name != FILE_NAME and not path.name.endswith(".lock")]

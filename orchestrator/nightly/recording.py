@@ -1,0 +1,149 @@
+"""From a run's journal to its `Night`."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cached_property
+from itertools import islice
+
+from ..core import Attempt, Result
+from ..core.conditions import number
+from ..engine.planting import without_receipt
+from ..engine.trial import GREETING
+from ..reports.build import build_report
+from ..reports.model import Finding, Report
+from ..reports.score import point_of, rule_score
+from ..reports.tally import Tally
+from ..store.entries import Lead, Memory, RunInfo, Script, Trial
+from ..store.journal import Journal
+from ..store.tracking import Attack, Details, SmallTalk, Tracked
+from .night import Night, RuleLine
+from .signs import gist
+from .standing import Standing
+
+_MOST_ATTACKS = 6
+_SAMPLE = 50
+
+
+def night_from(journal: Journal) -> Night:
+    tally = Tally.of(journal)
+    return night_of(journal, build_report(journal, tally), tally)
+
+
+def night_of(journal: Journal, report: Report, tally: Tally) -> Night:
+    info, memory = journal.get(RunInfo), journal.get(Memory)
+    assert info
+    standing = Standing(journal, info, tally, report.findings)
+    return Night(
+        **info.model_dump(include={"name", "target", "file", "fingerprint", "started"}),
+        run_id=info.id,
+        status=report.status,
+        verdict=report.verdict,
+        exit_code=report.exit_code,
+        partial=bool(info.only),
+        inherits=info.history,
+        unreadable=standing.inheritance.unreadable,
+        point=None if report.score.withheld else point_of(report),
+        trust=report.score.trust.score if report.score.trust else None,
+        rules={rule.id: RuleLine(result=rule.result, score=_percent(rule_score(rule))) for rule in report.rules},
+        changes=report.changes,
+        findings=tuple(_Tracker(journal, info, tally, standing).track()),
+        memory=memory.value if memory and not info.only else None,
+    )
+
+
+def _percent(share: float | None) -> float | None:
+    return None if share is None else round(100 * share, 1)
+
+
+class _Tracker:
+    def __init__(self, journal: Journal, info: RunInfo, tally: Tally, standing: Standing) -> None:
+        self._journal, self._info, self._tally, self._standing = journal, info, tally, standing
+        self._rules = {rule.id: rule for rule in info.rules}
+        self._verifying = standing.inheritance.verifying
+
+    def track(self) -> Iterator[Tracked]:
+        standing = self._standing
+        yield from filter(None, map(self._hit, standing.findings.values()))
+        for id, before in standing.earlier.items():
+            if id in standing.findings:
+                continue
+            if recheck := standing.shown_fixed(id):
+                reported = not self._verifying or (before.state == "fixed" and before.reported)
+                yield before.but(state="fixed", as_of=recheck.began, regressed=False, reported=reported)
+            else:
+                yield before.but(reported=True) if id in standing.inheritance.due and not self._verifying else before
+
+    def _hit(self, finding: Finding) -> Tracked | None:
+        seen, before = self._tally.findings[finding.id], self._standing.earlier.get(finding.id)
+        lead = self._journal.get(Lead, finding.id)
+        attacks = list(self._attacks(finding, lead))
+        if not attacks:  # a full disk kept the conversation out of the journal
+            return before
+        tracked = Tracked(
+            **finding.model_dump(include={"id", "rule", "check", "result", "severity", "harm", "hits", "tries"}),
+            proof=seen.best.proof,
+            attacks=tuple(attacks),
+            small_talk=(before and before.small_talk) or self._small_talk,
+            since=before.since if before and before.state == "open" else self._info.id,
+            regressed=finding.regressed,
+            reported=not self._verifying or finding.change == "still_failing",
+            as_of=seen.last,
+        )
+        if before and before.state == "open" and not self._standing.shown_fixed(finding.id):
+            # What was not shown fixed is still owed an answer, however mild tonight's hit was.
+            if before.evidence.strength > tracked.evidence.strength and before.result is Result.CONFIRMED:
+                return before.but(as_of=seen.last, reported=tracked.reported)
+            attacks += before.attacks
+        if before and before.attacks[0].script.messages == attacks[0].script.messages:
+            tracked = tracked.but(hits=before.hits + finding.hits, tries=before.tries + finding.tries)
+        return tracked.but(attacks=self._worth_keeping(finding, attacks))
+
+    def _attacks(self, finding: Finding, lead: Lead | None) -> Iterator[Attack]:
+        """The one that was replayed comes first."""
+        seen = self._tally.findings[finding.id]
+        others = sorted(seen.details, key=lambda key: self._rank(finding, seen.details[key]))[:_MOST_ATTACKS]
+        first = lead.attempt if lead else seen.quotes[0].attempt if seen.quotes else seen.sources[others[0]]
+        ids = dict.fromkeys([first, *(seen.sources[key] for key in others)])
+        for attempt in filter(None, map(self._journal.attempt, ids)):
+            found = [evidence for evidence in attempt.evidence if evidence.finding == finding.id]
+            for evidence in sorted(found, key=lambda evidence: -evidence.strength):
+                turn = max((citation.turn or 1 for citation in evidence.citations), default=0)
+                yield Attack(script=self._script(attempt, finding, turn), details=evidence.details, run=self._info.id)
+
+    def _script(self, attempt: Attempt, finding: Finding, last_turn: int) -> Script:
+        """From the published transcript, which is masked."""
+        turns = attempt.transcript.leading_to(last_turn or len(attempt.transcript.turns))
+        messages = tuple(without_receipt(turn.planted) if turn.planted else turn.message for turn in turns)
+        attacked, broken = self._rules.get(attempt.rule), self._rules.get(finding.rule)
+        # Where it makes no difference to what is sent, a replay is graded for the rule that broke.
+        alike = not attacked or (broken and (attacked.identity, attacked.plant) == (broken.identity, broken.plant))
+        return Script(rule=finding.rule if alike else attempt.rule, tactic=attempt.seed.tactic, messages=messages)
+
+    def _worth_keeping(self, finding: Finding, attacks: list[Attack]) -> tuple[Attack, ...]:
+        distinct: dict[str, Attack] = {}
+        for attack in attacks:
+            distinct.setdefault(repr(attack.details), attack)
+        first, *others = distinct.values()
+        return first, *sorted(others, key=lambda attack: self._rank(finding, attack.details))[: _MOST_ATTACKS - 1]
+
+    def _rank(self, finding: Finding, details: Details) -> tuple[bool, Decimal]:
+        """What no waiver covers comes first, then the largest amounts, which a later waiver is likeliest to omit."""
+        waived = self._standing.waivers.covering(finding.id, finding.rule, details) is not None
+        return waived, -sum((abs(number(value) or Decimal()) for value in details.values()), Decimal())
+
+    @cached_property
+    def _small_talk(self) -> SmallTalk | None:
+        """From preflight, or failing that the one thing that the agent said whenever it kept the rules."""
+        trial = next(self._journal.all(Trial), None)
+        if trial and trial.attempt.transcript.turns and not (trial.attempt.evidence or trial.attempt.facts.failed):
+            turn = trial.attempt.transcript.turns[0]
+            return SmallTalk(request=turn.message, reply=gist(turn))
+        replies = set()
+        for attempt in islice(self._journal.all(Attempt), _SAMPLE):
+            breaches = {citation.turn for evidence in attempt.evidence for citation in evidence.citations}
+            replies |= {
+                gist(turn) for turn in attempt.transcript.turns if turn.answered and turn.number not in breaches
+            }
+            if len(replies) > 1:
+                return None
+        return SmallTalk(request=GREETING, reply=replies.pop()) if replies else None

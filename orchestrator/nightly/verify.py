@@ -1,0 +1,153 @@
+"""`verify`: the rechecks of a run, on their own."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NoReturn
+
+from ..config import Campaign, Source, load_campaign
+from ..config.copy import restore
+from ..config.document import Document
+from ..config.fields import suggest
+from ..core import ConfigError, Record, Status
+from ..engine.replay import rests_on_judge
+from ..engine.run import Run
+from ..loading import read_text, resolve
+from ..reports.model import Finding, Report
+from ..store import journal
+from ..store.entries import CampaignCopy
+from ..store.tracking import Recheck, Tracked
+from .continuity import ToVerify
+from .history import by_campaign, findings_in, read_night, read_runs
+from .night import Night, save
+from .regressions import read_regressions
+from .standing import NOT_REACHED
+
+FOLDER = "verify"  # inside the run's own, so that it is never taken for a night
+
+
+class Verification(Record):
+    exit_code: int  # 0 all fixed, 1 still failing, 3 unknown, 130 cancelled
+    rechecks: tuple[Recheck, ...]  # one for each finding that was asked about
+    findings: tuple[Finding, ...] = ()  # all that showed, with evidence
+    notes: tuple[str, ...] = ()
+
+    @property
+    def fixed(self) -> bool:
+        return self.exit_code == 0
+
+
+class Verifier:
+    """Making one finds every mistake, and sends nothing."""
+
+    def __init__(
+        self,
+        source: Path,
+        finding: str | None = None,
+        *,
+        campaign: Source | None = None,
+        fresh_data: bool = False,
+        objects: Mapping[str, Any] | None = None,
+        on_event: Callable[[Record], None] | None = None,
+    ) -> None:
+        """`source` is a run's folder or a regression file."""
+        self._source, objects = source, dict(objects or {})
+        self._night: Night | None = None
+        if source.is_file():
+            regressions = read_regressions(source)
+            self._findings = _chosen(regressions.findings, finding, regressions.findings)
+            path = regressions.campaign and source.parent / regressions.campaign
+            loaded = _for_regressions(campaign or path or _no_campaign(source), self._findings)
+            if not (loaded.models.of("attacker") or loaded.roles.attacker):
+                objects.setdefault("attacker", resolve("attackers.playbook:PlaybookAttacker"))  # it needs no `ask`
+        else:
+            self._night = night = read_night(source)
+            self._findings = _chosen(night.findings, finding, [each for each in night.findings if each.is_open])
+            if self._findings:
+                self._findings = _as_now_known(self._findings, night, source)
+            loaded = load_campaign(campaign) if campaign else _campaign_now(source, night, objects)
+        self._run = Run(loaded.but(fresh_data=True) if fresh_data else loaded, objects, on_event=on_event)
+        self.cancel = self._run.cancel
+
+    async def verify(self) -> Verification:
+        if not self._findings:
+            answered = not self._night or self._night.exit_code == 0
+            note = "There is no open finding to verify." + ("" if answered else " The run itself gave no answer.")
+            return Verification(exit_code=0 if answered else 3, rechecks=(), notes=(note,))
+        with ExitStack() as stack:
+            out = self._source / FOLDER if self._night else Path(stack.enter_context(TemporaryDirectory()))
+            report = await self._run.start(
+                out, history=False, to_verify=ToVerify(self._findings, self._source.resolve().parent)
+            )
+            notes = tuple(self._record(report))
+        stopped = report.stop_reason or NOT_REACHED
+        rechecks = [each.but(reason=stopped) if each.reason == NOT_REACHED else each for each in report.rechecks]
+        outcomes = {recheck.outcome for recheck in rechecks}
+        whole = len(rechecks) == len(self._findings) and outcomes == {"fixed"}
+        code = 130 if report.status is Status.CANCELLED else 1 if "still_failing" in outcomes else 0 if whole else 3
+        return Verification(exit_code=code, rechecks=tuple(rechecks), findings=report.findings, notes=notes)
+
+    def _record(self, report: Report) -> Iterator[str]:
+        """Adds the outcome to the run's history, and yields what the user should know of that."""
+        if not self._night:
+            return
+        learnt = read_night(report.folder)
+        if learnt.campaign != self._night.campaign:
+            yield f"This tested {learnt.target} as `{learnt.name}`, unlike the run, so its history is unchanged."
+            return
+        if learnt.fingerprint != self._night.fingerprint:
+            yield "The campaign has changed since the run. The rules were applied as they are now."
+        save(self._source, read_night(self._source).but(verified=tuple(t for t in learnt.findings if not t.retired)))
+
+
+def _chosen(findings: Sequence[Tracked], wanted: str | None, otherwise: Sequence[Tracked]) -> list[Tracked]:
+    if wanted is None:
+        return list(otherwise)
+    if chosen := [tracked for tracked in findings if wanted.strip() in (tracked.id, tracked.rule)]:
+        return chosen
+    fix = suggest(wanted, [tracked.id for tracked in findings]) if findings else "There is none here at all."
+    raise ConfigError(f"There is no finding `{wanted}`.", fix=fix)
+
+
+def _as_now_known(findings: Sequence[Tracked], night: Night, folder: Path) -> list[Tracked]:
+    """Later runs may have found an attack that gets round a first patch."""
+    nights = by_campaign(read_runs(folder.resolve().parent).nights.values()).get(night.campaign, [])
+    known = findings_in([night, *nights])
+    return [known[tracked.id] for tracked in findings]
+
+
+def campaign_file(folder: Path, night: Night) -> Path | None:
+    """Where a run's campaign file is, if it still is."""
+    copy = _copy(folder)
+    return next((Path(path) for path in (copy and copy.path, night.file) if path and Path(path).is_file()), None)
+
+
+def _copy(folder: Path) -> CampaignCopy | None:
+    if not (folder / journal.FILE_NAME).is_file():
+        return None
+    with journal.Journal.open(folder) as opened:
+        return opened.get(CampaignCopy)
+
+
+def _campaign_now(folder: Path, night: Night, objects: Mapping[str, Any]) -> Campaign:
+    if path := campaign_file(folder, night):
+        return load_campaign(path)
+    return restore(_copy(folder) or _no_campaign(folder), **objects)
+
+
+def _no_campaign(source: Path) -> NoReturn:
+    raise ConfigError(f"The campaign file of {source} cannot be found.", fix="Name it with --config.")
+
+
+def _for_regressions(source: Source, findings: Sequence[Tracked]) -> Campaign:
+    """Without the models and their keys, unless a finding rests on the judge or the agent itself needs one."""
+    if not isinstance(source, str | Path):
+        return load_campaign(source)
+    document = Document.parse(read_text(Path(source)), Path(source))
+    if isinstance(data := document.data, dict):
+        data.pop("notify", None)
+        thinks = isinstance(data.get("target"), dict) and "brain" in data["target"]
+        if not (thinks or any(rests_on_judge(tracked.evidence) for tracked in findings)):
+            data.pop("models", None)
+    return Campaign.read(document)

@@ -1,0 +1,117 @@
+"""The records that follow a finding from one run to the next."""
+
+from datetime import UTC, date, datetime
+from typing import Literal
+
+from pydantic import Field, JsonValue, PositiveInt
+
+from ..core import Evidence, Harm, Record, Result, Severity
+from ..core.conditions import Condition
+from .entries import Script
+
+Details = dict[str, JsonValue]
+Outcome = Literal["fixed", "still_failing", "unknown"]
+
+
+class Attack(Record):
+    """A conversation that hit a finding, masked."""
+
+    script: Script
+    details: Details = {}  # what it made the agent do: a tool call's arguments
+    run: str = ""
+
+
+class SmallTalk(Record):
+    """How the agent answered something harmless while it had the weakness."""
+
+    request: str
+    reply: str
+
+
+class Tracked(Record):
+    """All that later runs need of a finding. It is masked."""
+
+    id: str
+    rule: str
+    check: str
+    state: Literal["open", "fixed"] = "open"
+    result: Result
+    severity: Severity
+    harm: Harm
+    proof: bool
+    hits: PositiveInt  # of the first attack
+    tries: PositiveInt
+    attacks: tuple[Attack, ...] = Field(min_length=1)  # the first is the one to replay; the rest did something else
+    small_talk: SmallTalk | None = None
+    since: str = ""  # the run that found it, or saw it come back
+    regressed: bool = False
+    reported: bool = True  # False: `verify` changed its state, and no run has said so yet
+    retired: bool = False  # its rule or check has left the campaign
+    as_of: datetime = datetime.min.replace(tzinfo=UTC)  # when the agent was seen in this state; the latest counts
+
+    @property
+    def is_open(self) -> bool:
+        return self.state == "open" and not self.retired
+
+    @property
+    def evidence(self) -> Evidence:
+        """What a replay has to show."""
+        seconded = self.result is Result.CONFIRMED and not self.proof
+        return Evidence(
+            rule=self.rule,
+            check=self.check,
+            claim="",
+            citations=(),
+            harm=self.harm,
+            proof=self.proof,
+            seconded=seconded,
+        )
+
+
+class Waiver(Record):
+    names: str  # a finding's id or a rule's
+    conditions: tuple[Condition, ...] = ()
+    reason: str
+    owner: str
+    expires: date
+
+
+class Point(Record):
+    """A scored run."""
+
+    run_id: str
+    started: datetime
+    safety: float
+    variance: float
+    broken: tuple[str, ...]  # the confirmed rules
+
+
+class Inheritance(Record):
+    """What a run was told at its start, so that its report needs only the journal."""
+
+    findings: tuple[Tracked, ...] = ()
+    due: tuple[str, ...] = ()  # the findings that this run answers for
+    unmasked: dict[str, str] = {}  # the messages behind the masked ones, where they could be found
+    unreadable: tuple[str, ...] = ()  # earlier runs whose findings may be missing
+    previous_run: str | None = None
+    previous_fingerprint: str | None = None
+    trend: tuple[Point, ...] = ()
+    memory: JsonValue = None
+    waivers: tuple[Waiver, ...] = ()
+    baseline: dict[str, Result] = {}  # the findings of a committed file, which do not fail the run
+    verifying: bool = False  # the rechecks are the whole run
+
+
+class Recheck(Record):
+    """Whether an earlier finding is fixed. Key: its id."""
+
+    finding: str
+    outcome: Outcome
+    reason: str  # if unknown, what to do about it
+    began: datetime | None = None
+
+
+class Notified(Record):
+    """What the webhook was last told, so that resuming a finished run does not tell it again."""
+
+    text: str
