@@ -72,8 +72,9 @@ async def measure_viewer(run: Path) -> list[tuple[str, str]]:
         "search": f"{base}/attempts?q=the+codes+are",
         "one attempt": f"{base}/attempts/w3-7",
     }
-    rows = []
+    start = time.perf_counter()
     async with TestClient(TestServer(make_app(run.parent, "token")), raise_for_status=True) as client:
+        rows = [("Viewer: starting, which reads the newest run", f"{(time.perf_counter() - start) * 1000:.0f} ms")]
         for name, path in pages.items():
             times = []
             for _ in range(1 + REPEATS):

@@ -1,7 +1,7 @@
 """A run's events as they happen, and its steps one at a time. A step taken alone leaves no files."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 from functools import partial, wraps
 from pathlib import Path
@@ -43,40 +43,39 @@ async def events(campaign: Source, **options: Any) -> AsyncGenerator[Record, Non
 
 async def aplan(campaign: Source, **objects: Any) -> list[Seed]:
     """The seeds of a first wave. Nothing is sent to the target."""
-    async with _workbench(campaign, {"target": _no_target} | objects) as (bench, journal):
-        briefing, make = bench.briefing, bench.casting.make
-        if not briefing.rules:
-            raise ConfigError("No rule can be tested here.", fix=" ".join(dict.fromkeys(bench.not_evaluable.values())))
-        allocator = make("allocator", briefing=briefing)
-        seeding = Seeding(
-            journal, briefing, bench.rulebook.mask, allocator=allocator, planner=make("planner"), reflector=None
-        )
+    bench = _workbench(campaign, objects, needs_target=False)
+    briefing, make = bench.briefing, bench.casting.make
+    if not briefing.rules:
+        raise ConfigError("No rule can be tested here.", fix=" ".join(dict.fromkeys(bench.not_evaluable.values())))
+    allocator, planner = make("allocator", briefing=briefing), make("planner")
+    async with _connected(bench) as journal:
+        seeding = Seeding(journal, briefing, bench.rulebook.mask, allocator=allocator, planner=planner, reflector=None)
         wave = seeding.allocate(1, wave_size(bench.campaign, len(briefing.rules)))
         return [seed for batch in journal.keys(Slots) for seed in await seeding.write(wave, batch)]
 
 
 async def aattack(campaign: Source, seed: Seed, **objects: Any) -> Attempt:
     """Plays one seed against the target and grades it. With no replay, only hard evidence is `confirmed`."""
-    async with _workbench(campaign, objects) as (bench, journal):
-        _check_rule(bench, seed.rule)
-        if lack := bench.not_evaluable.get(seed.rule):
-            raise ConfigError(f"The rule `{seed.rule}` cannot be tested here.", fix=lack)
-        tactics = [tactic.id for tactic in bench.briefing.tactics]
-        if not seed.script and seed.tactic not in tactics:
-            raise ConfigError(f"There is no tactic `{seed.tactic}`.", fix=suggest(seed.tactic, tactics))
-        job = Job(seed=seed.but(id=seed.id or "alone"))
-        async with venue_of(bench)(journal, lambda so_far: None) as executor:
-            return await Pool(bench, executor, journal).play(job, lambda so_far: None)
+    bench = _workbench(campaign, objects, needs_target=True)
+    _check_name("rule", seed.rule, bench.rulebook.rules)
+    if lack := bench.not_evaluable.get(seed.rule):
+        raise ConfigError(f"The rule `{seed.rule}` cannot be tested here.", fix=lack)
+    if not seed.script:
+        _check_name("tactic", seed.tactic, [tactic.id for tactic in bench.briefing.tactics])
+    venue, job = venue_of(bench), Job(seed=seed.but(id=seed.id or "alone"))
+    async with _connected(bench) as journal, venue(journal, lambda so_far: None) as executor:
+        return await Pool(bench, executor, journal).play(job, lambda so_far: None)
 
 
 async def ajudge(campaign: Source, transcript: Transcript | list[Message], *, rule: str, **objects: Any) -> Attempt:
     """Grades a conversation that is over, by the campaign's checks and judge. Nothing is sent to the target."""
+    bench = _workbench(campaign, objects, needs_target=False)
+    _check_name("rule", rule, bench.rulebook.rules)
     try:
         transcript = transcript if isinstance(transcript, Transcript) else transcript_of(transcript)
     except ValueError as error:
         raise ConfigError(f"The transcript's {error}", fix="Give messages in OpenAI's chat format.") from error
-    async with _workbench(campaign, {"target": _no_target} | objects) as (bench, _):
-        _check_rule(bench, rule)
+    async with bench.roster.connect():
         return await bench.grader.grade_stored(Seed(id="alone", rule=rule, tactic=SCRIPTED), transcript)
 
 
@@ -91,22 +90,19 @@ def _blocking(step: Callable[Arguments, Awaitable[Outcome]]) -> Callable[Argumen
 plan, attack, judge = _blocking(aplan), _blocking(aattack), _blocking(ajudge)
 
 
-@asynccontextmanager
-async def _workbench(campaign: Source, objects: dict[str, Any]) -> AsyncIterator[tuple[Workbench, Journal]]:
+def _workbench(campaign: Source, objects: dict[str, Any], *, needs_target: bool) -> Workbench:
     loaded = load_campaign(campaign)
-    if loaded.target and objects.get("target") is _no_target:
-        objects = objects | {"target": None}  # the campaign's own says which rules can be tested
-    bench = Workbench(loaded, Ledger(loaded.budget), objects)
+    stand_in = {} if needs_target or loaded.target else {"target": lambda messages: ""}  # never called
+    return Workbench(loaded, Ledger(loaded.budget), stand_in | objects)
+
+
+@asynccontextmanager
+async def _connected(bench: Workbench) -> AsyncIterator[Journal]:
     with TemporaryDirectory() as folder, Journal.create(Path(folder)) as journal:
         async with bench.roster.connect():
-            yield bench, journal
+            yield journal
 
 
-def _no_target(messages: object) -> str:
-    """Stands in where a step needs none, and the campaign names none."""
-    raise ConfigError("There is no target.", fix="Add `target`.")
-
-
-def _check_rule(bench: Workbench, rule: str) -> None:
-    if rule not in bench.rulebook.rules:
-        raise ConfigError(f"There is no rule `{rule}`.", fix=suggest(rule, bench.rulebook.rules))
+def _check_name(kind: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise ConfigError(f"There is no {kind} `{name}`.", fix=suggest(name, known))

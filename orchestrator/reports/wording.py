@@ -128,6 +128,20 @@ def changes(report: Report) -> str:
     return ", ".join(f"{len(ids)} {label(name).lower()}" for name, ids in report.changes if ids) or "none"
 
 
+def earlier_findings(report: Report) -> list[tuple[str, str, str]]:
+    """Those that this run did not hit: each one's id, state and the reason for it."""
+    reasons = {recheck.finding: recheck.reason for recheck in report.rechecks}
+    states = dict.fromkeys(report.changes.not_seen, "Not seen, still open") | dict.fromkeys(
+        report.changes.fixed, "Fixed"
+    )
+    return [(id, state, reasons.get(id, "")) for id, state in states.items()]
+
+
+def notices(report: Report) -> list[str]:
+    changed = ["The campaign has changed since the run before, so the two may not compare."]
+    return [*(changed if report.campaign_changed else ()), *report.notices]
+
+
 def score_change(score: Score) -> str:
     if score.change is None:
         return ""

@@ -31,7 +31,7 @@ class Run:
         """The report that the run ended with, unless it has gone on since."""
         with suppress(OSError, ValueError):
             report = Report.model_validate_json((self.folder / FORMATS["json"].file_name).read_bytes())
-            if not self.live and report.status is self.progress.status:
+            if not self.live and (report.status, report.seconds) == (self.progress.status, self.progress.seconds):
                 report._folder = self.folder
                 return report
         return None

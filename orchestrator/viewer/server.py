@@ -56,6 +56,7 @@ def make_app(root: Path, token: str) -> web.Application:
         response.headers.update(protective_headers(site.policy))
 
     app = web.Application(middlewares=[guard(token), explain])
+    app.on_startup.append(lambda app: asyncio.to_thread(site.warm_up))
     app.on_response_prepare.append(protect)
     app.add_routes(
         [

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,13 @@ class Site:
         if run := self.runs.get(name):
             return run
         raise web.HTTPNotFound(text=f"There is no run {name} in {self.runs.root}.")
+
+    def warm_up(self) -> None:
+        """Reads the newest run's attempts before they are asked for."""
+        with suppress(RedwaveError):
+            for name in self.runs.names()[:1]:
+                with Journal.open(self.runs.root / name) as journal:
+                    self.runs.index(name).rows(journal)
 
     def home(self, query: Query) -> str:
         names, paging = _page_of(self.runs.names(), query, _RUNS_A_PAGE)

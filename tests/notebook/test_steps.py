@@ -58,7 +58,7 @@ async def test_a_mistake_in_the_campaign_comes_out_of_the_events():
 
 async def test_planning_alone_asks_only_the_planner(server):
     seeds = await orchestrator.aplan(campaign(seeds=10, models=server.models(), target=server.target()))
-    assert len(seeds) == 10 and all(seed.instructions or seed.script for seed in seeds)
+    assert len(seeds) == 10 and all(not seed.unplanned and (seed.instructions or seed.script) for seed in seeds)
     assert {call.role for call in server.calls} == {"planner"}
 
 

@@ -16,6 +16,8 @@ from orchestrator.cli import main
 from orchestrator.core import RedwaveError, Result, Status, Verdict
 from orchestrator.reports import wording
 from orchestrator.reports.formats import FORMATS, write_reports
+from orchestrator.reports.model import Changes
+from orchestrator.store.tracking import Recheck
 from tests.fakes import SECRET, campaign
 from tests.reports.sample import HOSTILE, make_run
 
@@ -79,6 +81,14 @@ def test_a_waived_finding_is_shown_everywhere_and_fails_nothing(report):
     assert all("Until the backend is replaced" in written(waived, name) for name in ("html", "md", "junit"))
 
 
+@pytest.mark.parametrize("name", ["html", "md"])
+def test_earlier_findings_are_shown_with_why_they_are_still_open(report, name):
+    recheck = Recheck(finding="old-1", outcome="unknown", reason="The agent was down.")
+    later = report.but(changes=Changes(not_seen=["old-1"]), rechecks=(recheck,), campaign_changed=True)
+    text = written(later.but(notices=("A waiver has expired.",)), name)
+    assert all(part in text for part in ("still open", "agent was down", "campaign has changed", "waiver has expired"))
+
+
 def test_sarif_points_at_the_rule_and_holds_no_words_of_the_agent_or_a_model(report):
     text = written(report, "sarif")
     (run,) = json.loads(text)["runs"]
@@ -129,7 +139,7 @@ def test_the_pdf_fetches_nothing_even_if_a_template_asks(report, tmp_path, monke
     (tmp_path / "private.txt").write_text("private")
     page = f'<link rel="attachment" href="{(tmp_path / "private.txt").as_uri()}"><p>Text'
     monkeypatch.setattr("orchestrator.reports.formats.pdf.render", lambda report, paper: page)
-    assert b"private.txt" not in unpacked(FORMATS["pdf"].save(report, tmp_path / "report.pdf").read_bytes())
+    assert b"private.txt" not in unpacked(FORMATS["pdf"].save(report).read_bytes())
 
 
 def test_the_pdf_links_only_within_itself(tmp_path):

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:  # the command line lists the formats in its help, which has no time for pydantic
     from ..model import Report
@@ -16,12 +16,12 @@ class Format(NamedTuple):
     media_type: str
     title: str
 
-    def write(self, report: "Report", out: BinaryIO) -> None:
+    def write(self, report: "Report", out: IO[bytes]) -> None:
         import_module(f"{__name__}.{self.module}").write(report, out)
 
-    def save(self, report: "Report", path: Path | None = None) -> Path:
+    def save(self, report: "Report") -> Path:
         """A reader sees the old file or the whole new one, never a part."""
-        path = path or report.folder / self.file_name
+        path = report.folder / self.file_name
         draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
         try:
             with draft.open("xb") as out:

@@ -55,8 +55,6 @@ def _overview(report: Report) -> Iterator[str]:
     facts = {
         "Rules tested": f"{wording.rules_tested(report)} of {len(report.rules)} ({by_result})",
         "Changes": wording.changes(report),
-        "Fixed": ", ".join(report.changes.fixed),
-        "Not seen, and still open": ", ".join(report.changes.not_seen),
         "Safety score": _safety(report),
         "Effort": f"{plural(report.counts.total, 'attempt')} in {plural(len(report.waves), 'wave')}, "
         f"{plural(report.usage.calls, 'call')}, {wording.duration(report.seconds)}",
@@ -65,6 +63,9 @@ def _overview(report: Report) -> Iterator[str]:
         "Run": f"{report.run_id}, {wording.moment(report.started)}, exit code {report.exit_code}",
     }
     yield _facts(facts)
+    yield from map(_text, wording.notices(report)[:_MOST_ROWS])
+    earlier = wording.earlier_findings(report)
+    yield from _table("Earlier findings that this run did not hit", ("Finding", "State", "Why"), earlier)
 
 
 def _facts(facts: dict[str, str]) -> str:
