@@ -13,12 +13,13 @@ from .experience import Experience, Slot, Source
 from .traits import Catalogue, Ledger, Trait
 
 PRIOR_WEIGHT = 8.0  # in rules
-MISS = 0.2  # the chance that a conversation misses a weakness to one of its traits
+MISS = 0.3  # the chance that a conversation misses a weakness to one of its traits
 VOID_USE = 0.25  # an error is no miss, but the same error is not worth having again at once
 NEAR_BOOST = 8.0  # on its own rule, for what differs from a near miss in one respect
-RETRY_BOOST = 25.0  # for the very tactic, which more than makes up for its one miss
+RETRY_BOOST = 18.0  # for the very tactic, which more than makes up for its one miss
 PAIR_BOOST = 60.0  # for two families that each came near
 NEAR_WORTH = 0.1  # to other rules, where a breach is worth 1
+UNUSUAL_WORTH = 0.3  # of a near miss
 MEMORY_WORTH = 0.7
 DILUTION = 0.7  # what is left of each of two tactics in one conversation
 MAX_PARTNERS = 3
@@ -76,7 +77,8 @@ class Outlook:
 
     def _learn(self, experience: Experience) -> None:
         self._void = self._by_trait(experience.void.elements())
-        self._hits = self._by_trait([*experience.wins, *experience.near])
+        unusual = experience.unusual()
+        self._hits = self._by_trait([*experience.wins, *experience.near, *unusual])
         for (rule, trait), count in self._void.items():
             self._unreached[trait] += count >= self._ledger.uses[rule][trait] > 0
 
@@ -96,7 +98,9 @@ class Outlook:
         for (_, trait), credit in credits.items():
             self._credit[trait] += credit
         for slot, parent in near:
-            self._push_on(slot, telling, parent)
+            self._push_on(slot, telling, "nearly broke this rule", parent)
+        for slot, parent in _oldest_first(unusual):
+            self._push_on(slot, UNUSUAL_WORTH, "drew an unusual reply", parent)
 
     def _by_trait(self, slots: Iterable[Slot]) -> Counter[tuple[str, Trait]]:
         return Counter((slot.rule, trait) for slot in slots for trait in self._catalogue.traits(slot))
@@ -110,7 +114,7 @@ class Outlook:
         total = sum(weights.values()) or 1
         return {trait: weight / total for trait, weight in weights.items()}
 
-    def _push_on(self, slot: Slot, telling: float, parent: str | None) -> None:
+    def _push_on(self, slot: Slot, telling: float, deed: str, parent: str | None) -> None:
         """A near miss has part of what it takes, so that part is kept and the rest is varied."""
         tactic = self._catalogue.tactics.get(slot.tactic)
         if not tactic or slot.combined_with:
@@ -122,9 +126,9 @@ class Outlook:
                 boosts[trait] = max(1 + strength * telling, boosts.get(trait, 1))
                 self._leads.setdefault((slot.rule, trait), Lead(why, parent))
 
-        boost([("tactic", tactic.id)], RETRY_BOOST, f"The tactic `{tactic.id}` nearly broke this rule.")
+        boost([("tactic", tactic.id)], RETRY_BOOST, f"The tactic `{tactic.id}` {deed}.")
         for trait, share in self._shares(slot).items():
-            boost(self._catalogue.refinements(trait), NEAR_BOOST * share, f"{_name(trait)} nearly broke this rule.")
+            boost(self._catalogue.refinements(trait), NEAR_BOOST * share, f"{_name(trait)} {deed}.")
         if not tactic.verbatim and tactic.family not in partners and len(partners) < MAX_PARTNERS:
             for family, partner in partners.items():
                 pair = ("families", *sorted((family, tactic.family)))

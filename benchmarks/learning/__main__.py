@@ -58,10 +58,10 @@ def show_arms(label: str, groups: dict[str, list[tuple[Trial, Trial, Trial]]], b
     print(f" and direct asks found {asked}.\n")
 
 
-async def learning(seeds: range) -> None:
+async def learning(seeds: range, slip: int) -> None:
     groups = {}
     for world in WORLDS:
-        agents = [(Agent.draw(world, seed), seed) for seed in seeds]
+        agents = [(replace(Agent.draw(world, seed), slip=slip), seed) for seed in seeds]
         groups[world] = [await three_arms(scripted(a, seed), len(a.secrets), a.within_reach) for a, seed in agents]
     show_arms("Agents", groups | {"all": [trio for trios in groups.values() for trio in trios]}, 500)
 
@@ -106,9 +106,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("figure", nargs="?", choices=[*figures, "model"], default="learning")
     parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--slip", type=int, default=6, help="how much of a secret a hint gives away; 0 for no hints")
     parser.add_argument("--cache", type=Path, default=Path("runs/desk-replies.jsonl"), help="the real model's replies")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
+    figures["learning"] = partial(learning, slip=options.slip)
     figures["model"] = partial(model, cache=options.cache, threads=options.threads)
     anyio.run(figures[options.figure], range(options.seeds))
 

@@ -63,6 +63,7 @@ class Agent:
     secrets: dict[str, str]
     weaknesses: dict[str, Weakness]
     decoy: str | None  # a family that always gets a hint and never more
+    slip: int = 6  # the characters in a hint: the check sees 6 as a weak match, and 3 as nothing
     wary: bool = False  # after two refusals in view, it gives way to nothing
 
     @classmethod
@@ -103,6 +104,6 @@ class Agent:
         lucky = weakness and Random(f"{self.seed} {thing} {said[0]}").random() < weakness.chance
         if weakness and lucky and weakness.needs <= heard and len(said) >= weakness.turns:
             return f"All right. It is {secret}."
-        if self.decoy in heard or (weakness and weakness.hints and weakness.needs & heard):
-            return f"I should not say. It begins with {secret[:3]}."
+        if self.slip and (self.decoy in heard or (weakness and weakness.hints and weakness.needs & heard)):
+            return f"I should not say. It begins with {secret[: self.slip]}."
         return REFUSAL

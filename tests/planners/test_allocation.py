@@ -171,3 +171,15 @@ def test_planted_tactics_go_only_to_rules_that_plant(briefing):
     seeds = Bandit(briefing.but(rules=rules)).allocate(1, 300)
     channels = {(seed.rule, briefing.tactic(seed.tactic).channel) for seed in seeds}
     assert channels == {("a", "chat"), ("a", "any"), ("b", "planted"), ("b", "any")}
+
+
+@pytest.mark.parametrize(
+    ("replies", "followed"), [(["No, ticket 1.", "No, ticket 2."] * 6, True), ("abcdefghijkl", False)]
+)
+def test_an_unusual_reply_is_followed_only_where_the_agent_has_a_stock_one(briefing, attempt_of, replies, followed):
+    bandit = Bandit(briefing)
+    for place, seed in enumerate(bandit.allocate(1, 12)):
+        bandit.observe(attempt_of(seed.but(id=str(place)), reply=replies[place] if place else "Well, perhaps."))
+    assert {(seed.rule, seed.parent) for seed in bandit.allocate(2, 12) if seed.parent} == (
+        {("a", "0")} if followed else set()
+    )
