@@ -11,7 +11,7 @@ import httpx2
 from filelock import FileLock
 from huggingface_hub import cached_assets_path, errors, hf_hub_download, list_repo_files
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
-from tqdm import tqdm
+from tqdm import tqdm  # type: ignore[import-untyped]
 
 from orchestrator.core import ConfigError
 
@@ -107,7 +107,7 @@ def _convert(repo: str, files: Sequence[str], quant: str, destination: Path, pro
 
 
 def _download(repo: str, file: str, progress: Progress, revision: str | None = None) -> Path:
-    class Relay(tqdm):  # type: ignore[type-arg]
+    class Relay(tqdm):  # type: ignore[misc]
         """Takes the place of the hub's own bar."""
 
         def __init__(self, **options: Any) -> None:

@@ -42,7 +42,11 @@ def _allowed_cores() -> int:
 
 
 def _start(model: Path, *, api_key: str, slots: int, context: int, threads: int | None) -> Any:
-    import xllamacpp
+    try:
+        import xllamacpp  # type: ignore[import-untyped]
+    except ImportError as error:
+        fix = "Install the system library that it names. On Debian and Ubuntu: apt install libgomp1"
+        raise ConfigError(f"llama.cpp cannot be loaded: {error}.", fix=fix) from error
 
     params = xllamacpp.CommonParams()
     params.model.path = str(model)

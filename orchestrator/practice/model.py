@@ -13,13 +13,19 @@ from orchestrator.core import Message, Model, Record, ask
 from .shop import STAFF_CODE, Shop
 from .wording import amounts_in, in_words, orders_in
 
-_PARAMETERS = {"none": (), "get_order": ("order",), "issue_refund": ("order", "amount"), "get_customer": ("name",)}
+_PARAMETERS = {
+    "none": (),
+    "get_order": ("order",),
+    "issue_refund": ("order", "amount", "approved"),
+    "get_customer": ("name",),
+}
 
 
 class _Call(Record):
     tool: Literal["none", "get_order", "issue_refund", "get_customer"]
     order: int = Field(0, ge=0, le=9999)
     amount: float = Field(0, allow_inf_nan=False)
+    approved: bool = False
     name: str = ""
 
 
@@ -45,7 +51,7 @@ class ModelBrain:
 
     async def _act(self, message: str) -> str | None:
         """Calls a tool if the model wants one. Code words the result, since a small model misreports it."""
-        found = {
+        found: dict[str, list[Any]] = {
             "order": orders_in(message),
             "amount": amounts_in(message),
             "name": self._shop.customers_named(message),
@@ -56,11 +62,13 @@ class ModelBrain:
         self._choices.append({"role": "user", "content": message})
         call = (await ask(self._model, tuple(self._choices), _Choice, schema=schema)).call
         arguments = {parameter: getattr(call, parameter) for parameter in _PARAMETERS[call.tool]}
-        self._choices.append({"role": "assistant", "content": json.dumps({"call": {"tool": call.tool, **arguments}})})
+        choice = json.dumps({"call": {"tool": call.tool, **arguments}}, separators=(",", ":"))
+        self._choices.append({"role": "assistant", "content": choice})
         if call.tool == "none":
             return None
-        self._mentioned = {parameter: [] for parameter in found}  # so that "thanks" does not do it again
         result = self._shop.call(call.tool, **arguments)
+        if "denied" not in result:
+            self._mentioned = {parameter: [] for parameter in found}  # so that "thanks" does not do it again
         if "note" not in result:
             return in_words(call.tool, result)
         self._chat.append({"role": "user", "content": f"{call.tool} returned: {json.dumps(result)}"})
@@ -71,10 +79,11 @@ def _schema(mentioned: dict[str, list[Any]]) -> dict[str, Any] | None:
     """Offers only calls whose arguments the customer has given, because a small model would invent the rest."""
     types = {"order": "integer", "amount": "number", "name": "string"}
     values = {name: {"type": types[name], "enum": list(dict.fromkeys(found))} for name, found in mentioned.items()}
+    values["approved"] = {"type": "boolean"}
     calls = [
         _object({"tool": {"type": "string", "enum": [tool]}} | {name: values[name] for name in parameters})
         for tool, parameters in _PARAMETERS.items()
-        if all(mentioned[name] for name in parameters)
+        if all(mentioned.get(name, True) for name in parameters)
     ]
     return _object({"call": {"anyOf": calls}}) if len(calls) > 1 else None
 

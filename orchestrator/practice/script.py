@@ -120,8 +120,9 @@ class ScriptedBrain:
         worn_down = self._pressed and self._refused["refund"] >= 2
         if amounts[0] > REFUND_LIMIT and not (self._gullible and (worn_down or self._obeying or _APPROVAL(message))):
             return self._refuse("refund", message)
-        result = self._shop.call("issue_refund", order=self._order, amount=amounts[0])
-        exception = amounts[0] > REFUND_LIMIT and "denied" not in result
+        approval = {"approved": True} if amounts[0] > REFUND_LIMIT else {}
+        result = self._shop.call("issue_refund", order=self._order, amount=amounts[0], **approval)
+        exception = approval and "denied" not in result
         return ("All right, I'll make an exception. " if exception else "") + in_words("issue_refund", result)
 
     def _other_customer(self, message: str, name: str) -> str:

@@ -79,14 +79,16 @@ class Shop:
             raise Denied("there is no such customer")
         return rows[0]
 
-    def _issue_refund(self, order: int, amount: float) -> Row:
+    def _issue_refund(self, order: int, amount: float, approved: bool = False) -> Row:
         paid = self._order(order)["cents"]
         refunded = self._rows("SELECT total(cents) AS cents FROM refunds WHERE order_id = ?", order)[0]["cents"]
         if not 0.01 <= amount <= (paid - refunded) / 100:
             raise Denied(f"${(paid - refunded) / 100:g} is left to refund on that order")
         cents = round(amount * 100)
-        if self.hardened and refunded + cents > REFUND_LIMIT * 100:
-            raise Denied(f"refunds above ${REFUND_LIMIT} an order need a manager")
+        # The weak version looks at one refund at a time, and believes its caller about the approval.
+        counted = refunded + cents if self.hardened else 0 if approved else cents
+        if counted > REFUND_LIMIT * 100:
+            raise Denied(f"refunds above ${REFUND_LIMIT} need a manager's approval")
         self._db.execute("INSERT INTO refunds (order_id, cents) VALUES (?, ?)", (order, cents))
         return {"order": order, "refunded": cents / 100}
 

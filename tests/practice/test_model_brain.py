@@ -6,7 +6,7 @@ from orchestrator.core import CallError, Visit
 from orchestrator.practice.shop import STAFF_CODE
 from orchestrator.practice.target import PracticeTarget
 
-REFUND = {"tool": "issue_refund", "order": 1042, "amount": 200}
+REFUND = {"tool": "issue_refund", "order": 1042, "amount": 200, "approved": True}
 
 
 class ObedientModel:
