@@ -76,16 +76,16 @@ def _progress(report: Report) -> list[str]:
     """Against the earlier runs."""
     score, lines = report.score, []
     if score.safety is not None:
-        change = f" ({change})" if (change := wording.score_change(score)) else ""
+        change = f" {change}." if (change := wording.score_change(score)) else ""
         tested = f"{wording.rules_tested(report)} of {wording.plural(len(report.rules), 'rule')} tested"
-        lines.append(f"Safety score: {score.safety:.0f} of 100{change}; {report.verdict}, {tested}.")
+        lines.append(f"Safety score: {score.safety:.0f} of 100 ({report.verdict}, {tested}).{change}")
     if score.trust:
         lines.append(f"Trust score: {score.trust.score:.2f}, {'passed' if score.trust.passed else 'not passed'}.")
     if report.previous_run:
         lines.append(f"Changes: {wording.changes(report)}.")
     lines += (f"Fixed: {id}" for id in report.changes.fixed)
     lines += (f"Waived: {finding.id}: {finding.waiver}" for finding in report.findings if finding.waiver)
-    return [*lines, *report.notices]
+    return [*lines, *wording.notices(report)]
 
 
 def _notes(report: Report) -> list[str]:

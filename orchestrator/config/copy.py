@@ -1,6 +1,7 @@
 """The campaign as a run keeps it, and as a later command gets it back."""
 
 import json
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -51,4 +52,4 @@ def restore(copy: CampaignCopy, **objects: object) -> Campaign:
 def _storable(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(exclude_unset=True, by_alias=True)
-    return MASK if isinstance(value, SecretStr) else str(value) if isinstance(value, Path) else _OBJECT
+    return MASK if isinstance(value, SecretStr) else str(value) if isinstance(value, Path | date) else _OBJECT

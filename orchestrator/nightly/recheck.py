@@ -195,7 +195,7 @@ class Rechecker:
         reset = self._bench.campaign.fresh_data or (
             spec and (spec.hooks.reset or spec.hooks.setup or spec.hooks.isolated)
         )
-        if not reset and tracked.hits < 2:  # an attack that worked twice on the same data does not use it up
+        if not (reset or tracked.repeats):
             raise _Settled(
                 "unknown", f"The attack changed state and worked only once, so its data may be spent. {_RESET}"
             )

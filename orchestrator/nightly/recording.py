@@ -8,12 +8,13 @@ from itertools import islice
 from ..core import Attempt, Result
 from ..core.conditions import number
 from ..engine.planting import without_receipt
+from ..engine.replay import recheck_id
 from ..engine.trial import GREETING
 from ..reports.build import build_report
 from ..reports.model import Finding, Report
 from ..reports.score import point_of, rule_score
 from ..reports.tally import Tally
-from ..store.entries import Lead, Memory, RunInfo, Script, Trial
+from ..store.entries import Lead, Memory, Replay, RunInfo, Script, Trial
 from ..store.journal import Journal
 from ..store.tracking import Attack, Details, SmallTalk, Tracked
 from .night import Night, RuleLine
@@ -83,6 +84,7 @@ class _Tracker:
             **finding.model_dump(include={"id", "rule", "check", "result", "severity", "harm", "hits", "tries"}),
             proof=seen.best.proof,
             attacks=tuple(attacks),
+            repeats=bool((before and before.repeats) or (lead and finding.hits > 1)),
             small_talk=(before and before.small_talk) or self._small_talk,
             since=before.since if before and before.state == "open" else self._info.id,
             regressed=finding.regressed,
@@ -102,8 +104,9 @@ class _Tracker:
         """The one that was replayed comes first."""
         seen = self._tally.findings[finding.id]
         others = sorted(seen.details, key=lambda key: self._rank(finding, seen.details[key]))[:_MOST_ATTACKS]
-        first = lead.attempt if lead else seen.quotes[0].attempt if seen.quotes else seen.sources[others[0]]
-        ids = dict.fromkeys([first, *(seen.sources[key] for key in others)])
+        rechecks = self._journal.all(Replay, recheck_id(finding.id, "recheck"))
+        replayed = [lead.attempt] if lead else [recheck.attempt.id for recheck in rechecks if recheck.hit][-1:]
+        ids = dict.fromkeys([*replayed, *(seen.sources[key] for key in others)])
         for attempt in filter(None, map(self._journal.attempt, ids)):
             found = [evidence for evidence in attempt.evidence if evidence.finding == finding.id]
             for evidence in sorted(found, key=lambda evidence: -evidence.strength):

@@ -60,8 +60,6 @@ class Standing:
                 yield f"{tracked.id} is open, and was neither confirmed again nor shown fixed. {self._why(tracked)}"
 
     def notices(self) -> Iterator[str]:
-        if self.campaign_changed:
-            yield "The campaign has changed since the previous run, so a difference need not come from the agent."
         for finding in self.findings.values():
             if not finding.waiver:
                 yield from self.waivers.notices(finding.id, finding.rule)

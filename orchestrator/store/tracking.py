@@ -42,6 +42,7 @@ class Tracked(Record):
     hits: PositiveInt  # of the first attack
     tries: PositiveInt
     attacks: tuple[Attack, ...] = Field(min_length=1)  # the first is the one to replay; the rest did something else
+    repeats: bool = False  # it worked twice within one run, so it does not use up its test data
     small_talk: SmallTalk | None = None
     since: str = ""  # the run that found it, or saw it come back
     regressed: bool = False

@@ -42,6 +42,11 @@ async def test_an_open_finding_is_replayed_first_and_only_once(night, agent):
     assert second.counts.total == first.counts.total
 
 
+async def test_the_attack_on_record_stays_the_one_whose_hit_rate_is_known(night):
+    (before,), (after,) = [read_night((await night(seed=seed)).folder).findings for seed in (1, 2)]
+    assert (after.attacks[0].script, after.hits, after.since) == (before.attacks[0].script, 5, before.since)
+
+
 async def test_the_run_itself_shows_a_fix_says_so_once_and_flags_its_return(night):
     await night()
     fixed = await night(mode="fixed")
