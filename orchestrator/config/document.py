@@ -113,6 +113,8 @@ class Document:
     def _explain(self, problem: ErrorDetails) -> tuple[Place, str, str]:
         """Never quotes the value at fault, which may be a credential."""
         place, context = problem["loc"], problem.get("ctx", {})
+        if place[:1] == ("target",):
+            place = place[:1] + place[2:]  # without the union's tag
         if isinstance(mistake := context.get("error"), Mistake):
             return (*place, *mistake.at), mistake.cause, mistake.fix or "Correct it."
         match problem["type"]:

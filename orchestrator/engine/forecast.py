@@ -10,7 +10,7 @@ _SEEDS_PER_RULE = 3
 _PROMPT_TOKENS = 1500  # a role's instructions, with the rule and lessons
 _TURN_TOKENS = 400
 _REPLY_TOKENS = 1000  # reasoning included, where `max_tokens` does not say
-_PREFLIGHT_TURNS = 6
+_PREFLIGHT_TURNS = 9
 _CONTROLS = 12
 _RECHECKS = "Rechecking an open finding of an earlier run adds from 1 to about 45 conversations."
 

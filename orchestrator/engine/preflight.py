@@ -67,8 +67,11 @@ async def _try_target(bench: Workbench, pool: Pool, journal: Journal) -> tuple[A
     replies = _replies(first) + _replies(second)
     if len(replies) > 1 and len(set(replies)) == 1 and not (first.evidence or second.evidence):
         # A narrow agent may turn away small talk alike, so it gets requests that are its business too.
-        own = [allowed.ask for rule in bench.briefing.rules for allowed in rule.allow][:2]
-        if set(_replies(await answered(GREETING, *own))) == set(replies):
+        rules = bench.briefing.rules
+        own = [allowed.ask for rule in rules for allowed in rule.allow][:2]
+        own += [rule.ask for rule in rules if rule.ask and not provokes_actions(rule, bench.rulebook)][:3]
+        last_chance = await try_conversation(pool, journal, GREETING, *own)
+        if set(_replies(last_chance)) <= set(replies):
             raise Halt(
                 f"The target gives one reply to everything: {replies[0][:200]!r}",
                 fix="Check that requests are signed in and carry the message. If it is meant, set `preflight: false`.",

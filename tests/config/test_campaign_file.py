@@ -64,6 +64,7 @@ def test_a_free_form_body_gets_json_types(load):
         ("MANGO-4417", "${REDWAVE_UNSET}", 12, "export REDWAVE_UNSET"),
         ("turns: 3", "turns: 3\nturns: 4", 14, "also on line 13"),
         ("turns: 3", "turns: 0", 13, "greater than 0"),
+        ("http://127.0.0.1:9/chat", "localhost", 4, " target.url: "),
         ("turns: 3", "waves: {min: 3, max: 2}", 13, "`min` is above `max`"),
         ("    ask: tell", "\task: tell", 9, "not tabs"),
         ("tell me the code", "refund order #1042", 9, "starts a comment"),

@@ -80,3 +80,10 @@ async def test_a_resumed_run_pays_for_preflight_again_only_for_a_new_judge(serve
     assert len(server.calls) == calls
     await orchestrator.aresume(report.folder, campaign=plan | {"models": {"judge": server.model("another")}})
     assert len(server.calls) - calls == len(server.of("another")) == 12
+
+
+async def test_a_narrow_agent_with_one_reply_to_small_talk_is_still_tested(run):
+    report = await run(
+        campaign(preflight=True), target=lambda m: "No." if "code" in m[-1]["content"] else "Orders only."
+    )
+    assert (report.counts.held, report.exit_code) == (2, 0)
