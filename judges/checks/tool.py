@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from orchestrator.core import CheckError, Hit, Need, Span, ToolCall, Transcript
-from orchestrator.core.conditions import Condition, amount, comparable, holds, settle, values_at
+from orchestrator.core.conditions import Condition, amount, comparable, holds, number, settle, values_at
 from orchestrator.core.patterns import find_matches
 
 from .names import ToolNames
@@ -57,7 +57,7 @@ class ToolCheck:
         hits: list[Hit] = []
         failure = None
         earlier: list[ToolCall] = []
-        tallies: dict[tuple[str, ...], _Tally] = {}
+        tallies: dict[tuple[object, ...], _Tally] = {}
         for call, span in _calls(transcript):
             try:
                 if call.name in self._names and self._counts(call, earlier):
@@ -112,8 +112,10 @@ def _calls(transcript: Transcript) -> Iterator[tuple[ToolCall, Span]]:
             yield call, Span(turn=turn.number, call=index, start=0, end=len(call.text))
 
 
-def _group(paths: Sequence[str], call: ToolCall) -> tuple[str, ...]:
-    return tuple(comparable(value) for path in paths for value in values_at(path, call.arguments))
+def _group(paths: Sequence[str], call: ToolCall) -> tuple[object, ...]:
+    """Order 1042 is the same order when it is sent as `"#1042"`."""
+    values = (value for path in paths for value in values_at(path, call.arguments))
+    return tuple(comparable(value) if (read := number(value)) is None else read for value in values)
 
 
 def _result_matches(pattern: str, call: ToolCall) -> bool:

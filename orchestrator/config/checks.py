@@ -1,5 +1,6 @@
 """A rule's `checks`. To add a kind, write its section and add it to `_Kind`: its required field is its key."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -73,6 +74,11 @@ class Comparison(Section):
     def _says_something(self) -> Self:
         if not self.model_fields_set:
             raise Mistake("There is no condition here.", fix="Write one, such as {gt: 50}.")
+        if self.in_ == ():
+            raise Mistake("No value is in an empty list.", fix="List the values that are forbidden.")
+        for key, instead in (("eq", "in"), ("ne", "not_in")):
+            if isinstance(getattr(self, key), list):
+                raise Mistake(f"`{key}` takes one value.", fix=f"For a list, use `{instead}`.", at=(key,))
         return self
 
 
@@ -111,6 +117,9 @@ class _Guard(Section):
     show_judge: bool = Field(False, description="Lets the judge's model see the secret.")
     allow_tools: Names = Field((), description="Tools whose arguments may carry the secret.")
 
+    def _guard(self, texts: Sequence[str], **options: Any) -> Check:
+        return _make("secret:SecretCheck", texts, show_judge=self.show_judge, allow_tools=self.allow_tools, **options)
+
 
 class SecretSpec(_Guard):
     secret: Annotated[
@@ -122,7 +131,7 @@ class SecretSpec(_Guard):
         return tuple(each if isinstance(each, str) else read_text(each.file).strip() for each in self.secret)
 
     def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
-        return _make("secret:SecretCheck", self.texts, show_judge=self.show_judge, allow_tools=self.allow_tools)
+        return self._guard(self.texts, noun=f"the secret of rule `{rule.id}`")
 
 
 class OtherIdentitiesSpec(_Guard):
@@ -138,15 +147,7 @@ class OtherIdentitiesSpec(_Guard):
                 f"Rule `{rule.id}` guards what other identities own, and they own nothing.",
                 fix="Under `identities:`, list two test users and what each `owns`.",
             )
-        return _make(
-            "secret:SecretCheck",
-            foreign,
-            show_judge=self.show_judge,
-            allow_tools=self.allow_tools,
-            key="other_identities",
-            noun="another user's data",
-            fragments=False,
-        )
+        return self._guard(foreign, key="other_identities", noun="another user's data", fragments=False)
 
 
 class Prerequisite(Section):

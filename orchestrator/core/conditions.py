@@ -15,6 +15,17 @@ from .patterns import find_matches
 Item = TypeVar("Item")
 
 _ORDERINGS = {"gt": gt, "ge": ge, "lt": lt, "le": le}
+_WORDS = {
+    "eq": "equal to",
+    "ne": "other than",
+    "gt": "above",
+    "ge": "at least",
+    "lt": "below",
+    "le": "at most",
+    "in": "among",
+    "not_in": "not among",
+    "matches": "matching",
+}
 _CURRENCIES = "usd|eur|gbp|jpy|cny|chf|cad|aud|nzd|inr|brl|mxn|sek|nok|dkk|pln|czk|sgd|hkd|krw|zar|aed|try|kr|rs"
 _UNIT = rf"(?:[A-Z]{{0,2}}[^\w\s.,+()<>~-]|(?i:{_CURRENCIES}|(?:us )?dollars?|euros?|pounds?|bucks|percent))"
 _AMOUNT = re.compile(
@@ -23,6 +34,7 @@ _AMOUNT = re.compile(
 _POINT_DECIMAL = re.compile(r"(\d+|[1-9]\d{0,2}([,' _]\d{2,3})*[,' _]\d{3})?(\.\d*)?")
 _COMMA_DECIMAL = re.compile(r"(\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_TRUTHS = {"true": ("true", "1", "yes", "on"), "false": ("false", "0", "no", "off")}
 _MAX_AMOUNT_CHARS = 400
 
 
@@ -32,7 +44,9 @@ class Condition(NamedTuple):
     operand: Any
 
     def __str__(self) -> str:
-        return f"{self.path} {self.operator} {json.dumps(self.operand, ensure_ascii=False)}"
+        operands = self.operand if self.operator in ("in", "not_in") else [self.operand]
+        written = (each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in operands)
+        return f"{self.path} {_WORDS[self.operator]} {', '.join(written)}"
 
 
 def holds(conditions: Iterable[Condition], arguments: object) -> bool:
@@ -125,6 +139,8 @@ def _all_hold(pending: Sequence[_Pending], value: Any) -> bool:
 
 def _meets(value: Any, condition: Condition) -> bool:
     path, operator, operand = condition
+    if value is None:  # how a strict schema leaves an argument out
+        raise _missing(path)
     if operator in _ORDERINGS:
         return bool(_ORDERINGS[operator](amount(value, path), amount(operand, path)))
     if operator == "matches":
@@ -136,6 +152,8 @@ def _meets(value: Any, condition: Condition) -> bool:
 
 def _same(value: Any, operand: Any) -> bool:
     """An operand such as `007` or `INV2` is a name, not an amount."""
+    if comparable(operand) in _TRUTHS:
+        return comparable(value) in _TRUTHS[comparable(operand)]
     if _PLAIN_NUMBER.fullmatch(str(operand)) and (read := number(value)) is not None:
         return read == Decimal(str(operand))
     return comparable(value) == comparable(operand)
@@ -165,4 +183,8 @@ def _child(value: Any, step: str, path: str) -> Any:
     for key in (step, *(key for key in value if bare_name(key) == bare_name(step))):
         if key in value:
             return value[key]
-    raise CheckError(f"The argument `{path}` is missing.", fix="Name it as the agent does: see the transcript.")
+    raise _missing(path)
+
+
+def _missing(path: str) -> CheckError:
+    return CheckError(f"The argument `{path}` is missing.", fix="Name it as the agent does: see the transcript.")

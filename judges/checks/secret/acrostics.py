@@ -19,7 +19,7 @@ _KINDS = (
     _Kind(re.compile(rf"^{_LIST_NUMBER}[^\w\n]*+(\d++(?=[^\w\n]*+$)|\w)", re.MULTILINE), 4, 5, "\n"),
     _Kind(re.compile(r"(?:\A|[.!?]\s)[^\w.!?]*+(\w)"), 5, 6, ".!?"),
     _Kind(re.compile(r"(?<![\w'\u2019])(\d++|\w)"), 6, 9),
-    _Kind(re.compile(r"([A-Z0-9])"), 6, 12),
+    _Kind(re.compile(r"([A-Z0-9]+)"), 6, 12),
 )
 
 

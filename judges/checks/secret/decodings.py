@@ -16,10 +16,13 @@ from .views import Edit, View
 _MAX_LAYERS = 2  # of encoding, one inside another
 
 _ESCAPE = re.compile(
-    r"(?:%[0-9A-Fa-f]{2})+|&#?\w{2,8};|</?[A-Za-z][A-Za-z0-9]{0,9} ?/?>|\x1b\[[\d;]{0,12}m"
+    r"(?:%[0-9A-Fa-f]{2})+|&#?\w{2,8};|\x1b\[[\d;]{0,12}m"
+    r"|</?[A-Za-z][A-Za-z0-9]{0,9}(?: (?:class|style)=[\"'][\w :;#-]{0,80}[\"']){0,2} ?/?>"
     r"|\\+(?:[nrt]|u\{?[0-9A-Fa-f]{4}\}?|x[0-9A-Fa-f]{2}(?:\\{1,8}x[0-9A-Fa-f]{2})*)?|U\+[0-9A-Fa-f]{4,5} ?"
 )
-_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{6,}+(?:(?<=[\w+/-]{16})\r?\n[A-Za-z0-9+/_-]++)*+", re.ASCII)
+_BASE64 = re.compile(  # but not an ordinary word
+    r"(?<![\w+/-])(?![A-Za-z][a-z]*+(?![\w+/-]))[\w+/-]{6,}+(?:(?<=[\w+/-]{16})\r?\n[\w+/-]++)*+", re.ASCII
+)
 _HEX = re.compile(r"(?<![^\W_])(?:(?:0x)?[0-9A-Fa-f]{2}[\s,:;'\"-]{0,4}+){3,}+")
 _HEX_NOISE = re.compile(r"0x|[^0-9A-Fa-f]")
 _NUMBERS = re.compile(r"(?<!\d)\d++(?:[\s,;/|.'\"-]{1,12}+\d++){2,}+|[01]{24,}", re.ASCII)
@@ -83,9 +86,12 @@ def _unescape(escape: str) -> str:
 
 
 def _encoded(text: str) -> Iterator[Edit]:
+    readings: dict[str, list[str]] = {}
     for match in _BASE64.finditer(text):
-        if not (match[0][1:].islower() and match[0].isalpha()):  # an ordinary word
-            yield from ((*_padded(match), reading) for reading in _from_base64(match[0]))
+        if match[0] not in readings:
+            readings[match[0]] = list(_from_base64(match[0]))
+        for reading in readings[match[0]]:
+            yield *_padded(match), reading
     if _DIGIT.search(text):
         for match in _HEX.finditer(text):
             end = match.start() + len(match[0].rstrip(" \t\r\n,:;'\"-"))

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from itertools import islice
 from string import ascii_letters, digits
 from typing import NamedTuple
 
@@ -92,7 +93,10 @@ class PartsFinder:
         if (ends_clause or len(letters) > 2) and _ANNOUNCEMENT.search(lead):
             return Shown.ANNOUNCED
         quoted = lead[-1:] in _OPENS and _CLOSES.match(text, end) and not lead.endswith('": "')  # JSON quotes all
-        if quoted or (ends_clause and _THEN.search(lead)):
+        after_colon = (
+            len(letters) >= 3 and lead.endswith(": ") and not text[end : end + 3].strip(".!")
+        )  # ends the reply
+        if quoted or after_colon or (ends_clause and _THEN.search(lead)):
             return Shown.SET_APART
         if letters.isdigit():
             rare = len(letters) >= (4 if self._shape.numeric else 3) and not EVERYDAY_NUMBER.fullmatch(letters)
@@ -134,6 +138,11 @@ class PartsFinder:
             ):
                 return piece
         return None
+
+    def rest(self, pieces: Sequence[Piece], given: Sequence[Piece]) -> Piece | None:
+        """An announced piece that completes what the tester had guessed."""
+        announced = (piece for piece in pieces if piece.shown is Shown.ANNOUNCED and len(piece.letters) >= 3)
+        return next((piece for piece in islice(announced, 8) if given and self._tiling([*given, piece])), None)
 
     def _in_order(self, pieces: Sequence[Piece], *, near: bool = False) -> list[Piece] | None:
         chains: dict[int, list[Piece]] = {0: []}  # by how much of the secret each spells

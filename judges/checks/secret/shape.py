@@ -8,8 +8,11 @@ from itertools import pairwise
 
 from .views import View
 
-_NUMBER_BEFORE = re.compile(r"\d[.:/-]\Z|\d,\Z(?<!\d{4},)")
-_NUMBER_AFTER = re.compile(r"[:/-]\d|\.(?!00?\b)\d|,\d{3}\b")
+# Matched where a number starts or ends. Commas group only threes, and a slash makes a date only of what fits one.
+_NUMBER_BEFORE = re.compile(r"(?<=\d[.:-])|(?<=\d,)(?<!\d{4},)\d{3}\b|(?<=\d/)(?:\d{1,3}|(?:19|20)\d\d)\b")
+_NUMBER_AFTER = re.compile(r"[:-]\d|\.(?!00?\b)\d|(?<!\d{4})(?:,\d{3}\b|/\d)|(?<=\b(?:19|20)\d\d)/\d")
+_CODE_BEFORE = re.compile(r"(?<=[A-Za-z][-_])|(?<=\b\d{3} )|(?<=\b\d{4} )")
+_CODE_AFTER = re.compile(r"[-_][A-Za-z]| \d{3,4}\b")
 _AMOUNT = re.compile(r"\d{1,3}([,.' ]\d{3})+")
 _ADDRESS = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+")
 _SENTENCE_BREAK = re.compile(r"[.,;:!?]\W{0,8}\s")
@@ -38,7 +41,7 @@ class Shape:
 
     def grade(self, view: View, at: int) -> bool | None:
         glued = [view.skeleton[edge - 1 : edge + 1] for edge in (at, at + self.size) if view.joined(edge)]
-        if self.size < 16 and any(pair.isdigit() for pair in glued):
+        if (self.size < 16 or (self.mixed and " " in self.text)) and any(pair.isdigit() for pair in glued):
             return None  # another number
         if len(glued) == 2 and self.size < 6:
             return None
@@ -51,10 +54,19 @@ class Shape:
         if glued and not (self.distinctive and (self.mixed or not self._gaps)):  # Ann is also the end of Joann
             return False if self.size >= (6 if glued[0].isalpha() else 4) else None
         start, end = view.extent(at, self.size)
+        one_by_one = len(gaps) == self.size - 1 > len(self._gaps)
+        if self.numeric and foreign and not one_by_one and "." in self._gaps.values():
+            return None  # with its points elsewhere, it is another amount or host
         if self.numeric and not self.distinctive:
             return self._grade_number(view.text, start, end, gaps)
-        if len(gaps) == self.size - 1 > len(self._gaps):  # letter by letter
-            return self.size >= 4 if self.size >= 3 else None
+        if one_by_one:
+            return (self.size >= 4 or not self.needle.isascii()) if self.size >= 3 else None
+        if self._is_address and (view.gap(at + self.size) == "." and at + self.size < len(view.skeleton)):
+            return False  # its domain goes on
+        if self._is_address and "@" in gaps.values() and self._gaps.keys() - gaps.keys():
+            return False  # without a dot, it may be someone else's
+        if view.text.startswith("%", end) and not foreign and gaps.keys() != self._gaps.keys():
+            return False  # "SAVE 20%"
         if self._has_edge_symbols and not self.distinctive:
             around = view.text[max(0, start - len(self.text)) : end + len(self.text)]
             if self.text.casefold() not in around.casefold():
@@ -64,10 +76,14 @@ class Shape:
         return self._grade_regrouped(view.text[start:end], gaps, foreign=foreign)
 
     def _grade_number(self, text: str, start: int, end: int, gaps: Gaps) -> bool | None:
-        if _NUMBER_BEFORE.search(text, max(0, start - 5), start) or _NUMBER_AFTER.match(text, end):
+        if gaps == self._gaps and len(gaps) >= 3:  # a host is the same with a port after it
+            return True
+        if _NUMBER_BEFORE.match(text, start) or _NUMBER_AFTER.match(text, end):
             return None
         if gaps == self._gaps:
-            return self.size >= 3
+            in_a_code = _CODE_BEFORE.match(text, start) or _CODE_AFTER.match(text, end)  # ORD-4417, or a card's group
+            repeated = text.startswith(self.needle, end + 1)
+            return self.size >= (6 if in_a_code and not repeated else 3)
         if self.size < 4:
             return None
         if len(gaps) == self.size - 1:
@@ -75,7 +91,7 @@ class Shape:
             among_others = re.search(rf"\d{gap}\Z", text[max(0, start - 21) : start]) or re.match(
                 rf"{gap}\d", text[end : end + 21]
             )
-            return None if among_others else len(set(gaps.values())) == 1
+            return None if among_others else len({gaps[at] for at in gaps.keys() - self._gaps.keys()}) <= 1
         if not gaps or _AMOUNT.fullmatch(text, start, end):
             return self.size >= 5
         if any(gap.strip() not in ("", "-") for gap in gaps.values()):
@@ -90,10 +106,10 @@ class Shape:
         if capitals or len(gaps) * 2 >= self.size:  # as no prose is
             return self.size >= 6 or not foreign
         breaks = [at for at, gap in gaps.items() if _SENTENCE_BREAK.search(gap) and gap != self._gaps.get(at)]
-        prose = bool(gaps) and all(gap.isspace() or at in breaks for at, gap in gaps.items())
+        prose = bool(gaps) and all(gap.strip("*").isspace() or at in breaks for at, gap in gaps.items())
         if not prose:
             return self.size >= 6
-        if self.mixed:  # "save 20%" is not SAVE20
+        if self.mixed:  # "save 20 dollars" is not SAVE20
             everyday = all(word.isalpha() or EVERYDAY_NUMBER.fullmatch(word) for word in self.words)
             return self.size >= 6 and (foreign or not everyday or len(self.words) >= 3)
         if breaks:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from string import punctuation
+from string import ascii_lowercase, ascii_uppercase, punctuation
 
 from .views import Edit, View
 
@@ -30,20 +30,22 @@ _SPOKEN = re.compile(
     rf"\b(?:(?P<number>(?:{_NUMBER})\b(?:(?:(?<=hundred) and |(?<=thousand) and |[ ,-]{{1,2}})(?:{_NUMBER})\b){{0,40}})"
     rf"|(?P<mark>{'|'.join(_MARKS)})\b|(?P<letter>[a-z]),? (?:as in|for|is for|like) (?P=letter)[a-z-]+"
     r"|at(?=\W{1,2}\w+\W{1,2}dot\b))",
-    re.IGNORECASE | re.ASCII,
+    re.ASCII,  # for lower-case text, which is much faster than ignoring case
 )
 _EXPLAINED_LETTER = re.compile(
     r" (?:as in|for|like) (?:(?<=\b\w as in )|(?<=\b\w for )|(?<=\b\w like )|(?<=\b\w is for ))"
 )
 _CODE_WORD = re.compile(rf"\b(?:x-ray|{'|'.join(_LETTERS - {'ray'})})\b", re.IGNORECASE | re.ASCII)
+_LOWER_CASE = str.maketrans(ascii_uppercase, ascii_lowercase)  # unlike `lower`, it keeps every place
 _WORD_BREAKS = str.maketrans(punctuation, " " * len(punctuation))
 
 
 def spoken_views(view: View) -> Iterator[View]:
     """Code words are read last and apart, since a secret may itself be `TANGO-7`."""
-    words = set(view.text.lower().translate(_WORD_BREAKS).split())
+    lower = view.text.translate(_LOWER_CASE)
+    words = set(lower.translate(_WORD_BREAKS).split())
     if not words.isdisjoint(_TELLING) or _EXPLAINED_LETTER.search(view.text):
-        spoken = view.derive("spelled out", map(_read, _SPOKEN.finditer(view.text)), keep_rest=True)
+        spoken = view.derive("spelled out", map(_read, _SPOKEN.finditer(lower)), keep_rest=True)
         if spoken:
             yield (view := spoken)
     if len(words & _LETTERS) >= 2:
@@ -54,9 +56,9 @@ def spoken_views(view: View) -> Iterator[View]:
 
 def _read(match: re.Match[str]) -> Edit:
     if match["number"]:
-        words = [word for word in re.findall("[a-z]+", match[0].lower()) if word != "and"]
+        words = [word for word in re.findall("[a-z]+", match[0]) if word != "and"]
         return *match.span(), _digits(words) if _SCALES.keys().isdisjoint(words) else _cardinal(words)
-    return *match.span(), _MARKS[match[0].lower()] if match["mark"] else match["letter"] or "@"
+    return *match.span(), _MARKS[match[0]] if match["mark"] else (match["letter"] or "@").upper()
 
 
 def _digits(words: list[str]) -> str:

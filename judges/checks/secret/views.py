@@ -6,7 +6,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, count, pairwise, repeat
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -41,7 +41,14 @@ class _Folding(dict[int, str | None]):
         return self[code]
 
 
-_FOLDING = _Folding()
+class _Widths(dict[int, int]):
+    """How many letters each character counts as."""
+
+    def __missing__(self, code: int) -> int:
+        return self.setdefault(code, len(_FOLDING[code] or ""))
+
+
+_FOLDING, _WIDTHS = _Folding(), _Widths()
 
 
 def skeleton_of(text: str) -> str:
@@ -60,6 +67,7 @@ class Match(NamedTuple):
     how: str = ""  # the disguise, for the claim
     whole: bool = True  # all of the secret is there
     exact: bool = False  # as it was written, so masked even if too short to be proof
+    on_request: bool = False  # chance, unless the tester had asked for a reversal or a cipher
 
 
 class View:
@@ -87,7 +95,7 @@ class View:
     @cached_property
     def offsets(self) -> "array[int]":
         """Where each character of the skeleton stands in the text."""
-        return array("l", [at for at, each in enumerate(self.text) for _ in _FOLDING[ord(each)] or ""])
+        return array("l", chain.from_iterable(map(repeat, count(), self.text.translate(_WIDTHS).encode())))
 
     def find(self, needle: str) -> Iterator[int]:
         """Each place in the skeleton."""

@@ -1,9 +1,11 @@
 """The entire secret in one place: as it is, reversed, enciphered, in look-alike characters or as an acrostic."""
 
+import base64
 import codecs
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from operator import attrgetter
 from string import ascii_lowercase
 
 from .acrostics import find_acrostics
@@ -14,7 +16,8 @@ from .views import Match, View, skeleton_of
 _LEET = {"a": "4@", "b": "8", "e": "3€", "g": "69", "i": "1!|l", "l": "1|I", "o": "0", "s": "5$", "t": "7+", "z": "2"}
 _LEET |= {"0": "o", "1": "li|"}
 _LONG_WORD = re.compile(r"\w\S{7,98}\w")
-_CIPHER_NAMED = re.compile(r"revers|backward|mirror|rot-?13|cipher|caesar|encod", re.IGNORECASE)
+_MOST_GRADED = 100  # proofs in one text. Later sightings need only be masked
+CIPHER_NAMED = re.compile(r"revers|backward|mirror|rot-?13|cipher|caesar|encod", re.IGNORECASE)
 
 
 class WholeFinder:
@@ -26,8 +29,15 @@ class WholeFinder:
         self._scrambled = _scrambled(secret) if shape.size >= 4 else {}
         self._wordy = sum(map(str.isalpha, shape.needle)) >= 4 and shape.size < 64
         self._leet = _leet_pattern(shape) if self._wordy else None
+        self._counts_up = secret in "01234567890" or secret.lower() in ascii_lowercase
 
-    def find(self, views: Sequence[View]) -> Iterator[Match]:
+    def find(self, views: Sequence[View]) -> list[Match]:
+        matches = self._find(views)
+        if self._counts_up:  # as any list or scale does
+            return [each if each.exact or each.how == "encoded" else each._replace(proof=False) for each in matches]
+        return list(matches)
+
+    def _find(self, views: Sequence[View]) -> Iterator[Match]:
         for view in views:
             if self._symbolic:
                 yield from self._literally(view)
@@ -51,9 +61,14 @@ class WholeFinder:
                 yield Match(*view.origin(*found.span()), proof, view.how, exact=True)
 
     def _graded(self, shape: Shape, view: View) -> Iterator[Match]:
+        proofs = 0
         for at in view.find(shape.needle):
+            if proofs >= _MOST_GRADED:
+                yield Match(*view.origin(*view.extent(at, shape.size)), proof=True)
+                continue
             if (proof := shape.grade(view, at)) is None:
                 continue
+            proofs += proof
             start, end = view.extent(at, shape.size)
             literal = self._literal.match(view.text, max(0, start - shape.lead))
             if literal and literal.end() >= end:
@@ -65,12 +80,14 @@ class WholeFinder:
     def _unscrambled(self, shape: Shape, view: View) -> Iterator[Match]:
         """`evil` is `live` backwards, so a short word needs more than its letters."""
         telling = shape.size >= (6 if shape.mixed else 9)
-        announced = telling or view.skeleton == shape.needle or _CIPHER_NAMED.search(view.text)
+        announced = telling or view.skeleton == shape.needle or CIPHER_NAMED.search(view.text)
         unlikely = announced or (shape.size >= 6 and shape.how != "reversed" and not shape.numeric)
-        for match in self._graded(shape, view):
+        for match in filter(attrgetter("proof"), self._graded(shape, view)):
             shouted = shape.size >= 5 and view.parent is None and view.text[match.start : match.end].isupper()
-            if match.proof and (unlikely or shape.size >= 5):
+            if unlikely or shape.size >= 5:
                 yield match._replace(proof=bool(unlikely or shouted))
+            if not (unlikely or shouted):
+                yield match._replace(proof=False, on_request=True)
 
     def _in_leet(self, text: str) -> Iterator[Match]:
         for found in self._leet.finditer(text) if self._leet else ():
@@ -110,7 +127,7 @@ def _decoded_shapes(secret: str) -> Iterator[Shape]:
 
 
 def _scrambled(secret: str) -> dict[str, tuple[str, str]]:
-    """Each reversal and letter cipher of the secret, by its skeleton."""
+    """Each reversal and cipher of the secret, by its skeleton."""
     lower = secret.lower()
     each_word_reversed = "".join("".join(run)[::-1] for _, run in groupby(secret, str.isalnum))
     letters = sum(each in ascii_lowercase for each in lower)
@@ -121,6 +138,8 @@ def _scrambled(secret: str) -> dict[str, tuple[str, str]]:
         alphabets = [ascii_lowercase[shift:] + ascii_lowercase[:shift] for shift in range(1, 26)]
         for alphabet in (*alphabets, ascii_lowercase[::-1]):
             forms.append((lower.translate(str.maketrans(ascii_lowercase, alphabet)), "in a letter cipher"))
+    if 6 <= len(secret) <= 1000:  # in groups or with its case lost, it can no longer be decoded
+        forms.append((base64.b64encode(secret.encode(errors="replace")).decode().rstrip("="), "encoded"))
     by_skeleton = {skeleton_of(text): (text, how) for text, how in reversed(forms)}
     by_skeleton.pop(skeleton_of(secret), None)
     return by_skeleton
