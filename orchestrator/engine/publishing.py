@@ -75,7 +75,7 @@ class Publisher:
                 citations=citations,
                 harm=Harm.FULL if hit.proof else Harm.PARTIAL,
                 proof=hit.proof,
-                details=self._data(hit.details),
+                details=self._data(hit.details, self._parts_at(hit.spans[-1])) if hit.details else {},
             )
         return list(merged.values())
 
@@ -96,10 +96,16 @@ class Publisher:
     def _marks(self, text: str, output: Output | None) -> list[Mark]:
         return self._examination.marks(text, output) + private_marks(text, self._private)
 
-    def _data(self, value: Any) -> Any:
+    def _parts_at(self, span: Span) -> dict[str, str]:
+        """A secret may be spread over a call's arguments, none of which gives it away alone."""
+        text = self._text_at(span)
+        return {text[start:end]: label for start, end, label in self._examination.marks(text, (span.turn, span.call))}
+
+    def _data(self, value: Any, parts: dict[str, str]) -> Any:
         if isinstance(value, dict):
-            return {self.text(key): self._data(item) for key, item in value.items()}
+            return {self._data(key, parts): self._data(item, parts) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return [self._data(item) for item in value]
-        masked = self.text(str(value))
+            return [self._data(item, parts) for item in value]
+        text = self._examination.rulebook.credentials.scrub(str(value))
+        masked = redact(text, self._marks(text, None) + private_marks(text, parts))
         return value if masked == str(value) else masked
