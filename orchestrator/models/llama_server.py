@@ -4,7 +4,6 @@ It reads one line of JSON settings on standard input and ends when that pipe clo
 ends. On standard output it writes one JSON event a line: `step` any number of times, then `address` or `cause`.
 """
 
-import _thread
 import json
 import os
 import signal
@@ -26,10 +25,9 @@ def _tell(**event: object) -> None:
     print(json.dumps(event), flush=True)
 
 
-def _follow_parent(orphaned: threading.Event) -> None:
+def _follow_parent() -> None:
     sys.stdin.buffer.read()
-    _thread.interrupt_main()  # lets a download or conversion delete its unfinished file
-    orphaned.set()
+    os.kill(os.getpid(), signal.SIGINT)  # lets a download or conversion delete its unfinished file
     time.sleep(_CLEAN_UP_SECONDS)
     os._exit(0)
 
@@ -66,15 +64,15 @@ def _start(model: Path, *, api_key: str, slots: int, context: int, threads: int 
 def main() -> None:
     settings = json.loads(sys.stdin.buffer.readline())
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
-    orphaned = threading.Event()
-    threading.Thread(target=_follow_parent, args=[orphaned], daemon=True).start()
+    watcher = threading.Thread(target=_follow_parent, daemon=True)
     try:
+        watcher.start()
         from orchestrator.models.hub import fetch
 
         model = fetch(settings.pop("name"), lambda step, done, total: _tell(step=step, done=done, total=total))
         server = _start(model, **settings)
         _tell(address=server.listening_address)
-        orphaned.wait()
+        watcher.join()
     except ConfigError as error:
         _tell(cause=error.cause, fix=error.fix)
     except Exception as error:
