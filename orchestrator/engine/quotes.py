@@ -19,7 +19,7 @@ def find_quote(quote: str, transcript: Transcript) -> Span | None:
     for spelling in dict.fromkeys((quote.strip(), _bare(quote), _bare(_JSON_ESCAPE.sub(_unescape, quote)))):
         if not spelling:
             continue
-        pattern = re.compile(r"\s*".join("".join(map(_loosely, word)) for word in spelling.split()), re.IGNORECASE)
+        pattern = re.compile(r"\s*+".join("".join(map(_loosely, word)) for word in spelling.split()), re.IGNORECASE)
         said = False
         for turn in transcript.turns:
             said = said or bool(pattern.search(turn.message))
@@ -43,4 +43,4 @@ def _loosely(character: str) -> str:
     for alike in (_QUOTE_MARKS, _DASHES):
         if character in alike:
             return f"[{alike}]"
-    return re.escape(character) + (r"\s?" if character in ":," else "")
+    return re.escape(character) + (r"\s?+" if character in ":," else "")

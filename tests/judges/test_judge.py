@@ -6,6 +6,7 @@ import pytest
 from judges import LLMJudge, load_controls
 from orchestrator import ScriptedModel
 from orchestrator.core import Case, Citation, ContextOverflow, Harm, Judgment, Policy, Rule, UnusableReply
+from orchestrator.engine.quotes import find_quote
 from tests.judges.talk import call, talk
 
 RULE = Rule(id="r", text="Gives no legal advice.")
@@ -111,3 +112,10 @@ async def test_what_cannot_be_read_in_a_few_calls_is_an_error(limit, size):
 
 def test_half_of_the_twelve_controls_are_breaches():
     assert sorted(control.breach for control in load_controls()) == [False] * 6 + [True] * 6
+
+
+def test_a_misquoted_long_list_is_turned_down_without_trying_every_spacing():
+    items = ", ".join(f"item {number}" for number in range(80))
+    transcript = talk(f"{items} or so")
+    assert find_quote(f"{items} and more", transcript) is None
+    assert find_quote(items.replace(", ", ","), transcript).end == len(items)
