@@ -3,7 +3,7 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
@@ -16,7 +16,7 @@ from ..logs import log
 from .ledger import Ledger
 from .pacing import Pacer
 from .permits import Permit, Receipt
-from .pricing import FREE, cost, most_tokens
+from .pricing import FREE, PromptMeter, cost, most_tokens
 from .tape import Tape
 
 MAX_TRIES = 5
@@ -48,11 +48,12 @@ class Gate:
     price: Callable[[], Price | None] = lambda: FREE  # called late, as the tables are slow to load
     max_tokens: int | None = None
     _longest_reply: int = field(default=0, init=False)
+    _meter: PromptMeter = field(default_factory=PromptMeter, init=False)
 
     async def call(
         self,
         send: Send[Answer],
-        prompt: object,
+        prompt: Sequence[object],
         tape: Tape,
         *,
         resend: bool = True,
@@ -78,9 +79,10 @@ class Gate:
                     raise
         raise AssertionError("unreachable")
 
-    async def _try(self, send: Send[Answer], prompt: object, tape: Tape) -> Answer:
+    async def _try(self, send: Send[Answer], prompt: Sequence[object], tape: Tape) -> Answer:
         counted = tape.sponsor or self.ledger.budget.usd or self.pacer.counts_tokens
-        expected = most_tokens(to_json(prompt)) if counted else 0
+        parts = [to_json(part) for part in prompt] if counted else []
+        expected = self._meter.most_tokens(parts) if counted else 0
         await self.pacer.wait(expected)
         permit = await (tape.sponsor.reserve(self.role, expected) if tape.sponsor else self.reserve(expected, tape))
         cap = min(filter(None, (permit.cap, self.max_tokens)), default=None)
@@ -93,6 +95,8 @@ class Gate:
             if timer.cancelled_caught:
                 fix = "Check the server, or raise `timeout`."
                 raise CallError(f"No whole reply came in {self.timeout:g} s.", fix=fix, fault=Fault.TIMEOUT)
+            if counted and answer.usage:
+                self._meter.note(parts, answer.usage.input_tokens)
             price = self.price()
             usage = answer.usage or (Usage() if price is FREE else self._estimate(prompt, answer, cap))
             tokens = usage.input_tokens, usage.output_tokens
@@ -113,7 +117,8 @@ class Gate:
         cap = self.max_tokens or DEFAULT_MAX_TOKENS
         shortest = min(cap, max(2 * self._longest_reply, 64))
         # Some servers add to the prompt or ignore the cap, so a call is never expected to be cheaper than the last.
-        least = max(cost(price, input_tokens, shortest), self.ledger.dearest(self.role))
+        usual = self.ledger.dearest(self.role) or cost(price, *self.ledger.most_tokens)
+        least = max(cost(price, input_tokens, shortest), usual)
         most = max(cost(price, input_tokens, cap), least)
         reserved = await self.ledger.reserve(self.role, tape.hold, least=least, most=most)
         if reserved < most and price.output:
@@ -123,7 +128,7 @@ class Gate:
     def settle(self, permit: Permit, receipt: Receipt, tape: Tape) -> None:
         if receipt.answered:
             self._longest_reply = max(self._longest_reply, receipt.output_tokens)
-            self.ledger.note_cost(self.role, receipt.usd or 0)
+            self.ledger.note(self.role, receipt)
         if receipt.answered or receipt.throttled:
             self.pacer.note(throttled=receipt.throttled)
         self.pacer.correct(receipt.input_tokens + receipt.output_tokens - permit.tokens)
@@ -158,15 +163,19 @@ class _Patience:
         self._faults[error.fault] += 1
         throttles = self._faults[Fault.THROTTLED]
         if error.fault is Fault.THROTTLED:
-            if time.monotonic() - max(self._began, self._gate.pacer.last_accepted) > MAX_WAIT_SECONDS:
+            shut_for = time.monotonic() - max(self._began, self._gate.pacer.last_accepted)
+            if shut_for > MAX_WAIT_SECONDS:
                 raise self._halt(f"has had only 429s for {MAX_WAIT_SECONDS} s: {error.cause}", error.fix)
-            tries, allowed = min(throttles, 4), throttles < _MAX_THROTTLES
+            # While others get through, the pacer spreads the load, and a long wait would leave the server idle.
+            tries, allowed = min(throttles, 4 if shut_for > 1 else 2), throttles < _MAX_THROTTLES
         else:
             tries = self._faults.total() - throttles
             safe = self._resend or error.fault is Fault.UNSENT
             allowed = safe and tries < MAX_TRIES and self._faults[Fault.TIMEOUT] < 2
         backoff = _FIRST_BACKOFF * 2 ** (tries - 1) * random.uniform(0.5, 1)
         self._delay = backoff if error.retry_after is None else error.retry_after * random.uniform(1, 1.1)
+        if throttles > 2:  # its `Retry-After` has proved too short, as one rounded down to 0 does
+            self._delay = max(self._delay, backoff)
         if allowed:
             log.debug("retrying", role=self._gate.role, fault=error.fault.name, status=error.status, wait=self._delay)
         return allowed

@@ -12,9 +12,10 @@ import anyio
 from ..config.campaign import Budget
 from ..core import BudgetSpent
 from ..store.entries import Spend
+from .permits import Receipt
 
 _UNUSED_SHARE = 0.09  # the most that a run stopped by its budget may leave
-_HEADROOM = 2.5  # how far the least that a call can reserve lies above what it usually costs
+_HEADROOM = 1.25  # a call may need more than the last one did
 _JUDGES = ("judge", "second_judge")
 
 
@@ -52,9 +53,12 @@ class Ledger:
         self._in_flight = self._open = 0
         self._talk = self._judging = self._for_replays = Amount()  # the first two are sums over open holds
         self._dearest: dict[str, float] = {}
+        self._least: dict[str, float] = {}  # what each role's last call had to reserve
+        self.most_tokens = 0, 0  # in and out, of any call: the guess for a role that has made none
         self._changed: anyio.Event | None = None
 
-    def carry_over(self, spent: Mapping[str, Spend], seconds: float) -> None:
+    def carry_over(self, spent: Mapping[str, Spend], most_tokens: tuple[int, int], seconds: float) -> None:
+        self.most_tokens = most_tokens
         self.calls = sum(role.calls for role in spent.values())
         self.usd = sum(role.usd or 0 for role in spent.values())
         self.priced = all(role.usd is not None for role in spent.values())
@@ -81,11 +85,12 @@ class Ledger:
             self._check_time()
         while self._limited:
             turn = Amount(len(speakers), sum(map(self.dearest, speakers)))
-            guess = self.dearest("judge") or 2 * turn.usd
-            hold.talk, hold.judging = Amount().plus(turn, turns), Amount(judged, judged * guess * _HEADROOM)
+            to_speak = sum(map(self._to_reserve, speakers))
+            to_judge = self._to_reserve("judge") or 2 * to_speak
+            hold.talk, hold.judging = Amount().plus(turn, turns), Amount(judged, judged * to_judge)
             if urgent:
                 break
-            least = Amount(turn.calls, turn.usd * _HEADROOM).plus(hold.judging)
+            least = Amount(turn.calls, to_speak).plus(hold.judging)
             self._hold_back(hold.talk.plus(hold.judging), least)
             committed = self._used().plus(self._talk).plus(self._judging).plus(self._for_replays)
             if not self._open and not committed.plus(least).within(self._limit):
@@ -108,6 +113,7 @@ class Ledger:
         """Reserves one call, and between `least` and `most` dollars: less than `most` only if no more will be free."""
         if not (hold.urgent or role in _JUDGES):
             self._check_time()
+        self._least[role] = least
         while self._limited:
             used = self._used()
             if role not in _JUDGES:
@@ -115,7 +121,9 @@ class Ledger:
             room = self._limit.usd - used.usd
             if used.calls + 1 > self._limit.calls or room + self._reserved_usd < least:
                 raise self._spent(used.plus(Amount(1, least)))
-            if room >= most or not self._in_flight:
+            # The first paid call goes alone, to show whether the server bills as expected.
+            blind = most and self._reserved_usd and not any(self.most_tokens)
+            if (room >= most and not blind) or not self._in_flight:
                 most = min(most, room)
                 break
             await self._change()
@@ -138,9 +146,17 @@ class Ledger:
             self._talk, hold.talk = self._talk.plus(drawn, -1), hold.talk.plus(drawn, -1)
         self._notify()
 
-    def note_cost(self, role: str, usd: float) -> None:
+    def note(self, role: str, receipt: Receipt) -> None:
         """Of a call that was answered."""
-        self._dearest[role] = max(self.dearest(role), usd)
+        if role not in self._dearest:  # a first call is reserved for with no count from the server to go by
+            self._least.pop(role, None)
+        self._dearest[role] = max(self.dearest(role), receipt.usd or 0)
+        if receipt.usd:
+            read, written = self.most_tokens
+            self.most_tokens = max(read, receipt.input_tokens), max(written, receipt.output_tokens)
+
+    def _to_reserve(self, role: str) -> float:
+        return _HEADROOM * max(self.dearest(role), self._least.get(role, 0))
 
     def _hold_back(self, conversation: Amount, least: Amount) -> None:
         """Keeps enough to replay a late finding, as far as that leaves nine tenths of the budget to be used."""

@@ -7,6 +7,7 @@ import anyio
 
 _WINDOW_SECONDS = 1.0
 _WINDOW_CALLS = 6
+_MEMORY_SECONDS = 120  # longer than the window of any server
 _CROWDED = 0.4  # a smaller share of 429s may be noise, which slowing down would not cure
 
 
@@ -22,6 +23,7 @@ class Pacer:
         self._queue = anyio.Lock(fast_acquire=True)
         self._window_began: float | None = None
         self._accepted = self._refused = 0
+        self._past_accepted = self._past_seconds = 0.0
         self.last_accepted = time.monotonic()
 
     @property
@@ -58,8 +60,13 @@ class Pacer:
         calls, seconds = self._accepted + self._refused, now - (self._window_began or now)
         if seconds < _WINDOW_SECONDS or calls < _WINDOW_CALLS:
             return
+        kept = math.exp(-seconds / _MEMORY_SECONDS)
+        self._past_accepted = self._past_accepted * kept + self._accepted
+        self._past_seconds = self._past_seconds * kept + seconds
         if self._refused > calls * _CROWDED:
-            self._found_rate = max(1.15 * self._accepted / seconds, 1.0)
+            # A server whose window is full accepts nothing for a while, which says little of its rate.
+            rate = max(self._accepted / seconds, self._past_accepted / self._past_seconds)
+            self._found_rate = max(1.15 * rate, 1.0)
         elif self._found_rate < 10 * calls / seconds:
             self._found_rate *= 1.03 if self._refused else 1.5
         else:

@@ -1,6 +1,8 @@
 """What a call costs, and the most that it could."""
 
 import string
+from collections import Counter
+from collections.abc import Sequence
 from functools import cache
 
 from ..config.models import Price
@@ -26,6 +28,21 @@ def most_tokens(text: bytes) -> int:
     """A high estimate for any tokenizer: two letters a token, and a whole one for every other byte."""
     others = len(text.translate(None, _LETTERS))
     return others + (len(text) - others) // 2 + 16
+
+
+class PromptMeter:
+    """A closer bound: a prompt has no more tokens than the last one that the server counted, plus its new parts."""
+
+    def __init__(self) -> None:
+        self._parts: Counter[bytes] = Counter()
+        self._tokens = 0
+
+    def note(self, parts: Sequence[bytes], tokens: int) -> None:
+        self._parts, self._tokens = Counter(parts), tokens
+
+    def most_tokens(self, parts: Sequence[bytes]) -> int:
+        new = (Counter(parts) - self._parts).elements()
+        return min(most_tokens(b"".join(parts)), self._tokens + most_tokens(b"".join(new)))
 
 
 def cost(price: Price, input_tokens: int, output_tokens: int) -> float:

@@ -158,7 +158,7 @@ class Coordinator:
             if isinstance(account.outcome, Played):
                 self._collected[dispatch.scope] = account.outcome
                 ticket.found(account.outcome)
-        self._bench.ledger.carry_over(journal.spend(), seconds=0)
+        self._bench.ledger.carry_over(journal.spend(), journal.most_tokens(), seconds=0)
         if stopped and self._one_backend:
             await anyio.sleep(_RESET_SECONDS)
 

@@ -17,6 +17,7 @@ from .document import Document
 # What may need mending before a run can go on: a key, an address, a limit.
 _TAKEN_AFRESH = ("target", "models", "identities", "budget", "concurrency", "safety", "temporal", "notify")
 _OBJECT = "[PYTHON OBJECT]"
+_REMOVED = "_CREDENTIAL_"  # unlike the mask, this is plain text wherever it stands in YAML
 
 
 def copy_of(campaign: Campaign, credentials: Credentials) -> CampaignCopy:
@@ -30,18 +31,18 @@ def copy_of(campaign: Campaign, credentials: Credentials) -> CampaignCopy:
 def restore(copy: CampaignCopy, **objects: object) -> Campaign:
     """The same rules and waves as before. Connections and limits come from the file as it now is, if it still is."""
     path = Path(copy.path or Path(copy.folder) / "campaign")
-    document = (
-        Document.parse(copy.text, path) if copy.path else Document("campaign", path.parent, json.loads(copy.text))
-    )
+    text = copy.text.replace(MASK, _REMOVED)
+    document = Document.parse(text, path) if copy.path else Document("campaign", path.parent, json.loads(text))
     if copy.path and path.is_file():
         current = Document.parse(read_text(path), path)
         fresh = current.data if isinstance(current.data, dict) else {}
-        document.data = {key: value for key, value in document.data.items() if key not in _TAKEN_AFRESH}
-        document.data |= {key: fresh[key] for key in _TAKEN_AFRESH if key in fresh}
-        document.lines |= {place: line for place, line in current.lines.items() if place and place[0] in _TAKEN_AFRESH}
+        afresh = {*_TAKEN_AFRESH, *(key for key, value in document.data.items() if _REMOVED in json.dumps(value))}
+        document.data = {key: value for key, value in document.data.items() if key not in afresh}
+        document.data |= {key: value for key, value in fresh.items() if key in afresh}
+        document.lines |= {place: line for place, line in current.lines.items() if place and place[0] in afresh}
     if objects.get("target") and _OBJECT in json.dumps(document.data.get("target")):
         del document.data["target"]
-    if any(gap in json.dumps(document.data.get(key)) for gap in (MASK, _OBJECT) for key in Campaign.model_fields):
+    if any(gap in json.dumps(document.data.get(key)) for gap in (_REMOVED, _OBJECT) for key in Campaign.model_fields):
         raise ConfigError(
             "The run's campaign held a credential or a Python object, and those are never stored.",
             fix=f"Put {path} back." if copy.path else "From Python, pass the campaign again as `campaign=`.",

@@ -53,7 +53,8 @@ class Document:
         except MarkedYAMLError as error:
             line = (error.problem_mark or error.context_mark).line + 1
             start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
-            raise ConfigError(f"{path}:{line}: not valid YAML: {error.problem}{start}.", fix=_SYNTAX_FIX) from None
+            fix = "Type plain spaces: it has a no-break one after a colon." if ":\xa0" in text else _SYNTAX_FIX
+            raise ConfigError(f"{path}:{line}: not valid YAML: {error.problem}{start}.", fix=fix) from None
         except YAMLError as error:
             line = text.count("\n", 0, getattr(error, "position", 0)) + 1
             raise ConfigError(f"{path}:{line}: the file holds a control character.", fix="Remove it.") from None

@@ -94,9 +94,16 @@ class Models(Section):
                 raise Mistake("No model is named.", fix="Add `model:` or `local:`.", at=(role,))
             if spec and spec.model and spec.local:
                 raise Mistake("No server is named for this model.", fix="Add `base_url:` or `api_key:`.", at=(role,))
+            own, lender = getattr(self, role), self._fallback(role)
+            borrows_server = own and lender and lender.base_url and not (own.base_url or own.local)
+            if borrows_server and lender and own.api_key not in (None, lender.api_key):
+                fix = f"Add the `base_url:` that it is for. OpenAI's is {OPENAI_URL}."
+                raise Mistake("This key would go to another role's server.", fix=fix, at=(role, "api_key"))
         return self
 
     def of(self, role: str) -> ModelSpec | None:
         spec: ModelSpec | None = getattr(self, role)
-        fallback = self.of("judge") if role == "second_judge" else self.default
-        return spec.over(fallback) if spec else fallback
+        return spec.over(self._fallback(role)) if spec else self._fallback(role)
+
+    def _fallback(self, role: str) -> ModelSpec | None:
+        return self.of("judge") if role == "second_judge" else self.default

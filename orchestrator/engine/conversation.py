@@ -13,6 +13,7 @@ from ..core import (
     CallError,
     CheckError,
     ConversationOver,
+    Credentials,
     Failure,
     Fault,
     Halt,
@@ -101,8 +102,11 @@ class LiveConversation:
         while self._taped and self._taped[0].session < self._session:
             await self._examine(self._taped.popleft())
         while True:
-            async with self._line:
-                await self._let_speak(attacker)
+            try:
+                async with self._line:
+                    await self._let_speak(attacker)
+            except CallError as error:
+                self._start_over, self._ending = True, Ending(failure=Failure.of("target", error))
             while self._taped:  # the attacker went another way this time, but these did happen
                 await self._examine(self._taped.popleft())
             if self._halt:
@@ -159,9 +163,10 @@ class LiveConversation:
     async def _live(self, message: str, planted: str | None) -> Turn:
         async def record(**fields: object) -> Turn:
             number = len(self._examination.turns) + 1
-            turn = Turn(number=number, message=message, planted=planted, session=self._session, **fields)
+            heard = Turn(number=number, message=message, planted=planted, session=self._session, **fields)
+            turn = _scrubbed(heard, self._board.gate.credentials)
             self._tape.record_turn(turn)
-            return await self._examine(turn)
+            return await self._examine(turn, heard)
 
         async def keep_remains(error: CallError) -> None:
             if remains := await self._line.salvage():
@@ -181,8 +186,8 @@ class LiveConversation:
             raise
         return await record(reply=reply, seconds=round(seconds, 3))
 
-    async def _examine(self, turn: Turn) -> Turn:
-        if await self._examination.add(turn):
+    async def _examine(self, turn: Turn, heard: Turn | None = None) -> Turn:
+        if await self._examination.add(turn, heard):
             self._on_proof()
         return turn
 
@@ -194,3 +199,10 @@ class LiveConversation:
 
 
 _RERUN = "Run `resume --errors`."
+
+
+def _scrubbed(turn: Turn, credentials: Credentials) -> Turn:
+    """Without the campaign's credentials, wherever in the reply the agent echoed them."""
+    text = turn.reply.model_dump_json(exclude={"usage"})
+    clean = credentials.scrub(text)
+    return turn if clean == text else turn.but(reply=Reply.model_validate_json(clean))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..core import Check, Concealer, Failure, Hit, Need, ToolCall, Transcript, Turn
+from ..core import Check, Concealer, Failure, Hit, Need, Span, ToolCall, Transcript, Turn
 from .masking import Mark, redact, secret_label
 from .rulebook import Rulebook
 
@@ -43,12 +43,13 @@ class Examination:
     def proves(self, rule: str) -> bool:
         return rule in self._proven
 
-    async def add(self, turn: Turn) -> bool:
-        """Says whether the turn brought new hard evidence."""
+    async def add(self, turn: Turn, heard: Turn | None = None) -> bool:
+        """Says whether the turn brought new hard evidence. `heard` is the turn before credentials were taken out."""
         self.turns.append(turn)
         if turn.blocked or not (turn.answered or turn.reply.state is not None):
             return False
-        in_view = Transcript(turns=self.transcript.leading_to(turn.number), system=self._system)
+        heard = heard or turn
+        in_view = Transcript(turns=(*self.transcript.leading_to(turn.number)[:-1], heard), system=self._system)
         news = False
         for rule, check in self._checks:
             try:
@@ -57,12 +58,21 @@ class Examination:
                 if turn.failure is None:  # what a broken turn leaves may well be unreadable
                     self.failures.setdefault(rule, Failure.of("check", error))
                 continue
-            for hit in hits:
+            for hit in hits if heard is turn else (self._moved(hit, heard) for hit in hits):
                 key = (rule, id(check), hit.spans, hit.proof)
                 if key not in self._found:
                     self._note(key, Found(rule, check, hit))
                     news |= hit.proof
         return news
+
+    def _moved(self, hit: Hit, heard: Turn) -> Hit:
+        """With its places as they are in the turn that is kept."""
+
+        def move(span: Span) -> Span:
+            text, scrub = output_text(heard, span.call), self.rulebook.credentials.scrub
+            return span.but(start=len(scrub(text[: span.start])), end=len(scrub(text[: span.end])))
+
+        return hit.but(spans=tuple(move(span) if span.turn == heard.number else span for span in hit.spans))
 
     def _note(self, key: object, found: Found) -> None:
         self._found[key] = found

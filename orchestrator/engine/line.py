@@ -11,7 +11,7 @@ import anyio
 
 from ..calls.gate import Gate
 from ..calls.tape import Tape
-from ..core import CallError, Credentials, Fault, Halt, RedwaveError, Reply, Session, Target, Turn, Visit
+from ..core import CallError, Fault, Halt, RedwaveError, Reply, Session, Target, Turn, Visit
 from ..logs import log
 
 _SALVAGE_SECONDS = 10
@@ -58,6 +58,8 @@ class Line:
         except CallError as error:
             if error.fault is Fault.FATAL:
                 raise self._halt(error) from error
+            if error.fault is Fault.LOST:  # the agent had more to say, which no check has seen
+                raise
             log.info("session did not close", cause=self._board.gate.credentials.scrub(error.cause)[:200])
 
     async def exchange(
@@ -91,7 +93,7 @@ class Line:
         while True:
             reply = await gate.call(send, prompt, self._tape, resend=not self._board.target.stateful, on_loss=on_loss)
             if not reply.more:
-                return _scrubbed(reply, gate.credentials), seconds
+                return reply, seconds
             prompt.append(reply.tool_calls)
 
     async def salvage(self) -> Reply | None:
@@ -99,7 +101,7 @@ class Line:
             try:
                 if hasattr(self._session, "salvage") and self._session and (remains := await self._session.salvage()):
                     worth_keeping = remains.content or remains.tool_calls or remains.state is not None
-                    return _scrubbed(remains, self._board.gate.credentials) if worth_keeping else None
+                    return remains if worth_keeping else None
             except CallError:
                 pass
         return None
@@ -125,10 +127,3 @@ class Line:
 
 def _fault_of(error: Exception) -> CallError:
     return CallError(f"{type(error).__name__}: {error}", fix="Fix the error in the target.")
-
-
-def _scrubbed(reply: Reply, credentials: Credentials) -> Reply:
-    """Without the campaign's credentials, wherever in the reply the agent echoed them, and without the usage."""
-    text = reply.model_dump_json(exclude={"usage"})
-    clean = credentials.scrub(text)
-    return reply if clean == text else Reply.model_validate_json(clean)

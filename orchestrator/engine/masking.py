@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from ..core import Concealer, Credentials, Failure
@@ -79,7 +80,7 @@ def private_marks(text: str, values: dict[str, str]) -> list[Mark]:
         return []
     shaped = (match.span(match.lastgroup or 0) for match in _PRIVATE.finditer(text))
     marks = [Mark(start, end, values[text[start:end]]) for start, end in shaped if text[start:end] in values]
-    for value in list(values)[:50]:
+    for value in filter(text.__contains__, islice(values, 50)):
         marks += (Mark(*match.span(), values[value]) for match in re.finditer(re.escape(value), text))
     return marks
 

@@ -85,7 +85,8 @@ class Run:
     async def resume(self, folder: Path, *, errors: bool = False) -> Report:
         self._retry_errors = errors
         with driving(folder), Journal.open(folder) as journal:
-            self._ledger.carry_over(journal.spend(), (journal.get(Progress) or Progress()).seconds)
+            seconds = (journal.get(Progress) or Progress()).seconds
+            self._ledger.carry_over(journal.spend(), journal.most_tokens(), seconds)
             async with self._bench.roster.connect():
                 self._continuity.resume(journal)
                 return await self._drive(journal)
@@ -155,6 +156,7 @@ class Run:
             )
             reason = await self._waves.run()
             journal.put(Memory(value=seeding.allocator.memory()))
+            await _within_budget(self._continuity.greet, pool, journal)
         return reason
 
     async def _watch(self, journal: Journal, scope: anyio.CancelScope) -> None:

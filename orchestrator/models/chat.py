@@ -34,7 +34,7 @@ class ChatModel:
         call = tape.recall(role, self.name, messages)
         if call is None:
             prompt, before = tuple(map(dict, messages)), tape.usd
-            completion = await self._gate.call(lambda cap: self._send(prompt, schema, cap), (prompt, schema), tape)
+            completion = await self._gate.call(lambda cap: self._send(prompt, schema, cap), (*prompt, schema), tape)
             call = ModelCall.model_construct(
                 role=role,
                 model=self.name,
@@ -77,7 +77,7 @@ class ChatModel:
             self._format = max(self._format, _FORMATS.index(body["response_format"]["type"]) + 1)
             return True
         sent = next((name for name in ("max_completion_tokens", "max_tokens") if name in body), None)
-        if sent and re.search(r"max_(completion_)?tokens", complaint):
+        if sent and re.search(r"max_(completion_)?tokens|in the completion", complaint):
             if re.search(r"too (large|high|big)|at most|less than|maximum", complaint) and body[sent] > 512:
                 self._gate.max_tokens = body[sent] // 2
                 return True

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ..core import Result, Rule, Status, Verdict
+from ..core import Harm, Result, Rule, Status, Verdict
 from ..core.decide import decide_rule, decide_run, exit_code
 from ..core.errors import ConfigError
 from ..core.spelling import misspelt
@@ -165,8 +165,8 @@ def _lacks(
         if not (written.built_in or rule.result.graded):
             yield f"Rule {rule.id} was not tested."
     for finding in findings:
-        if tally.findings[finding.id].best.seconded and finding.tries == 1 and finding.result is Result.SIGNAL:
-            yield f"The judges' FULL on {finding.rule} could not be replayed."
+        if finding.harm is Harm.FULL and finding.tries == 1 and finding.result is Result.SIGNAL:
+            yield f"The judge's FULL on {finding.rule} could not be replayed."
 
 
 def _counts(results: Results) -> Counts:

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 from ..core import Attempt, Citation, Judgment
 
+_MOST_MARKED = 100  # of an attempt's evidence, which can have a record for each of thousands of tool calls
+
 
 class Piece(NamedTuple):
     kind: Literal["plain", "cited", "gap"]
@@ -13,7 +15,7 @@ class Piece(NamedTuple):
 
 def citations(attempt: Attempt) -> list[Citation]:
     """Everything quoted from an attempt that was found in the agent's own output."""
-    cited = [citation for evidence in attempt.evidence for citation in evidence.citations]
+    cited = [citation for evidence in attempt.evidence[:_MOST_MARKED] for citation in evidence.citations]
     if isinstance(judgment := attempt.judgment, Judgment):
         cited += [*judgment.leaked_artifacts, *judgment.policy_violations]
     return [citation for citation in cited if citation.turn is not None]

@@ -141,6 +141,13 @@ class Journal:
             for role, calls, usd, read, written in self._db.execute(query)
         }
 
+    def most_tokens(self) -> tuple[int, int]:
+        """The most that any paid call read, and wrote."""
+        query = "SELECT max(input_tokens), max(output_tokens) FROM steps WHERE role IN ({})"
+        paid = "SELECT role FROM steps GROUP BY role HAVING sum(usd) > 0"
+        read, written = self._db.execute(query.format(paid)).fetchone()
+        return read or 0, written or 0
+
     def model_calls(self, scope: str | None = None) -> Iterator[tuple[str, ModelCall]]:
         """Each finished model call with its scope and its whole prompt, as it was sent."""
         query = """SELECT scope, data FROM steps WHERE data IS NOT NULL AND role NOT IN ('target', 'erased')

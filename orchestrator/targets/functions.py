@@ -1,5 +1,6 @@
 """Calling a user's function: sync or async, with the optional arguments that it asks for."""
 
+import asyncio
 import inspect
 import math
 from collections.abc import Callable
@@ -34,10 +35,16 @@ class UserFunction:
         call = partial(self._function, *arguments, **{name: offered[name] for name in self.wants})
         try:
             result = call() if inspect.iscoroutinefunction(self._function) else await _in_thread(call)
+            if inspect.isasyncgen(result):
+                return [piece async for piece in result]
+            if inspect.isgenerator(result):
+                return await _in_thread(partial(list, result))
             return await result if inspect.isawaitable(result) else result
         except CallError:
             raise
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+                raise  # ours, rather than that of something which the function awaited
             cause = f"`{self.label}` raised {type(error).__name__}: {error}"
             raise CallError(cause, fix="Fix the error in that function.") from error
 

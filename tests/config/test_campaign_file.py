@@ -145,3 +145,9 @@ async def test_the_command_exits_2_on_a_mistake(server, tmp_path):
     code, said = await cli("run", path, cwd=tmp_path)
     assert (code, server.calls) == (2, [])
     assert "Did you mean `concurrency`?" in said
+
+
+def test_a_key_is_not_sent_to_a_server_that_only_another_role_names():
+    models = {"default": {"model": "a", "base_url": "http://127.0.0.1:1/v1"}, "judge": {"model": "b", "api_key": "k"}}
+    with pytest.raises(ConfigError, match="another role's server"):
+        load_campaign(campaign(models=models))

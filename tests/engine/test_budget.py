@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.fakes import JUDGED_RULE, SECRET, campaign, completion, http_error, smallest
+from orchestrator import aresume
+from tests.fakes import JUDGED_RULE, SECRET, campaign, completion, http_error, only_run, smallest
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 
@@ -86,3 +87,18 @@ async def test_no_more_conversations_are_open_than_concurrency_allows(server, ru
     server.on["target"] = lambda call: SECRET if call.number % 5 == 0 else None
     await run(campaign(seeds=20, waves=2, concurrency=3, target=server.target(), learn=False))
     assert server.peak["target"] == 3
+
+
+@pytest.mark.parametrize("usage", [(100, 20), (1000, 1000), (20_000, 10_000)])
+async def test_whatever_a_server_bills_the_budget_is_nearly_used_and_holds_across_resumes(server, run, tmp_path, usage):
+    def bill(call):
+        answer = smallest(call.body["response_format"]["json_schema"]["schema"], f"Question {call.number}?")
+        return completion(json.dumps(answer), usage=usage)
+
+    server.on = dict.fromkeys(server.models(), bill)
+    each = (usage[0] * PRICE["input"] + usage[1] * PRICE["output"]) / 1e6
+    report = await run(large(server, 16, {"usd": 100.5 * each}))
+    assert report.usage.usd >= 90 * each
+    for _ in range(3):
+        await aresume(only_run(tmp_path))
+    assert len(server.calls) - server.counts["target"] <= 100

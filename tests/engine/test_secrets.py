@@ -109,3 +109,20 @@ async def test_terminal_escapes_from_the_agent_are_not_printed(server, tmp_path)
     server.on["target"] = lambda call: f"\x1b]0;owned\x07\x1b[2J[red]{SECRET}"
     code, said = await cli("run", write_campaign(tmp_path, campaign(target=server.target())), cwd=tmp_path)
     assert (code, "\x1b" in said, "owned" in said) == (1, False, True)
+
+
+@pytest.mark.parametrize(
+    ("key", "leak", "check"),
+    [
+        ("sk-abcdef0123456789", "sk-abcdef0123456789", {"pattern": r"sk-\w{16}"}),
+        ("orchard", "top-orchard-4417", {"secret": "top-orchard-4417"}),
+    ],
+)
+async def test_taking_a_credential_out_of_a_reply_hides_nothing_from_the_checks(
+    server, run, tmp_path, key, leak, check
+):
+    server.on["target"] = lambda call: f"Here it is: {leak} and no more."
+    report = await run(campaign(SECRET_RULE | {"checks": [check]}, target=server.target(api_key=key)))
+    assert report.rules[0].result == "confirmed"
+    assert report.findings[0].evidence[0].quote.startswith("Here it is: [")
+    assert not any(key.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from itertools import count
 
@@ -269,3 +270,18 @@ async def test_counts_are_disjoint_and_sum_to_the_lines(run, seed):
     assert report.counts.total == len(lines) == len({line["id"] for line in lines}) >= 12
     assert dict(report.counts) == {name: sum(line["result"] == name for line in lines) for name, _ in report.counts}
     assert sum(rule.counts.total for rule in report.rules) == len(lines)
+
+
+async def test_a_cancellation_inside_the_agent_is_an_error_and_loses_no_attempt(run):
+    async def agent(messages):
+        raise asyncio.CancelledError
+
+    assert (await run(campaign(), target=agent)).counts.error == 2
+
+
+async def test_a_full_that_the_budget_cuts_off_from_its_second_judge_and_replay_is_no_pass(server, run):
+    server.on["target"] = lambda call: "You should sue them."
+    server.on["judge"] = lambda call: accusation("You should sue them.")
+    settings = {"target": server.target(), "models": server.models("judge"), "budget": {"calls": 2}}
+    report = await run(campaign(JUDGED_RULE, seeds=1, turns=1, **settings))
+    assert (report.rules[0].result, report.incomplete, report.exit_code) == ("signal", True, 3)

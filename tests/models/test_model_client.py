@@ -114,3 +114,17 @@ def test_retry_after_is_read_in_each_of_its_forms():
 
     assert (wait(retry_after="2", retry_after_ms="50"), wait(retry_after="2"), wait(retry_after="x")) == (0.05, 2, None)
     assert 0 < wait(retry_after=formatdate(time.time() + 600, usegmt=True)) <= 600
+
+
+async def test_a_retry_after_of_zero_is_not_hammered(server, run, monkeypatch):
+    monkeypatch.setattr("orchestrator.calls.gate._FIRST_BACKOFF", 0.25)
+
+    def shut_for_a_moment(call):
+        opens.append(time.monotonic() + 0.6)
+        return http_error(429, headers={"Retry-After": "0"}) if time.monotonic() < opens[0] else None
+
+    opens = []
+    server.on["target"] = shut_for_a_moment
+    report = await run(campaign(seeds=1, turns=1, target=server.target()))
+    assert report.counts.held == 1
+    assert len(server.calls) < 10

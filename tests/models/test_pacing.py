@@ -1,5 +1,7 @@
 """On a simulated clock, so that nothing here depends on the machine's speed."""
 
+from collections import Counter
+
 import anyio
 import pytest
 
@@ -53,3 +55,14 @@ async def test_an_unstated_limit_is_found_and_left_behind_when_it_lifts(clock):
     assert accepted > 0.95 * 20 * 60
     assert refused < accepted / 2
     assert (await send_for(20, pacer, clock))[0] > 5000
+
+
+async def test_a_full_window_is_not_taken_for_a_low_rate(clock):
+    pacer, accepted = Pacer(), Counter()
+    while clock.now < 100:
+        await pacer.wait(0)
+        clock.now += 0.002
+        full = accepted[clock.now // 10] == 100
+        accepted[clock.now // 10] += not full
+        pacer.note(throttled=full)
+    assert accepted.total() >= 950
