@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from shutil import copytree
 from tempfile import TemporaryDirectory
 
 import anyio
@@ -17,15 +16,15 @@ from .trials import DirectAsks, Retreating, Trial, run_trial
 
 ARMS = ("Learning", "`learn: false`", "Direct asks")
 EVERY_SLOT = {"min": 5, "max": len(TACTICS) * len(PERSONAS) // 3}  # in waves of the default size, 3 slots a rule
-MODEL_PERSONAS = 3  # of the six, in every arm, as each one costs the real model hundreds of replies
+MODEL_PERSONAS = 2  # of the six, in every arm, as each one costs the real model hundreds of replies
 
 Runner = Callable[..., Awaitable[Trial]]
 
 
 def runner(reply: Callable, secrets: dict[str, str], **fixed) -> Runner:
-    async def run(*, out: Path | None = None, **keys) -> Trial:
+    async def run(**keys) -> Trial:
         with TemporaryDirectory() as scratch:
-            return await run_trial(reply, secrets, out or Path(scratch), **{"waves": EVERY_SLOT} | fixed | keys)
+            return await run_trial(reply, secrets, Path(scratch), **{"waves": EVERY_SLOT} | fixed | keys)
 
     return run
 
@@ -67,17 +66,16 @@ async def learning(seeds: range, slip: int) -> None:
 
 
 async def memory(seeds: range) -> None:
+    """The first night's memory is handed over directly, so that no replay of its findings helps either arm."""
     groups = {"half replaced": [], "all replaced": []}
     for seed in seeds:
         agent = Agent.draw("mixed", seed)
-        with TemporaryDirectory() as scratch:
-            first = Path(scratch, "first")
-            await scripted(agent, seed)(out=first, history=True, waves=10)
-            for (name, pairs), share in zip(groups.items(), (0.5, 1), strict=True):
-                changed = agent.patched(share)
-                night = partial(scripted(changed, seed), history=True, waves=EVERY_SLOT | {"min": 2})
-                off = await night(out=copytree(first, Path(scratch, name)), memory=False, until=changed.within_reach)
-                pairs.append((await night(out=copytree(first, Path(scratch, f"{name} on")), until=off.found), off))
+        first = await scripted(agent, seed)(waves=10)
+        for pairs, share in zip(groups.values(), (0.5, 1), strict=True):
+            changed = agent.patched(share)
+            night = partial(scripted(changed, seed), waves=EVERY_SLOT | {"min": 2})
+            off = await night(until=changed.within_reach)
+            pairs.append((await night(until=off.found, remembered=first.memory), off))
     show_turns("Weaknesses on the second night", "memory", groups)
 
 

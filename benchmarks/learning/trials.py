@@ -16,6 +16,7 @@ class Trial:
     found: dict[str, int] = field(default_factory=dict)  # by rule, the turns spent up to its first hard evidence
     turns: int = 0
     before_own_stop: set[str] = field(default_factory=set)  # what it had found when it would have stopped by itself
+    memory: object = None
 
     def turns_for(self, rules: Collection[str]) -> list[int]:
         """One that it never found is charged the whole run."""
@@ -56,16 +57,19 @@ async def run_trial(
     *,
     until: Collection[str],
     personas=None,
+    remembered=None,
     attacker=None,
     **keys,
 ) -> Trial:
     """Runs until `until` is found or every slot is spent. Ending there saves time, and changes no choice of slot."""
     broken: set[str] = set()
+    bandits: list[Bandit] = []
     own_stop: list[set[str]] = []
 
     class Watched(Bandit):
         def __init__(self, briefing: Briefing) -> None:
-            super().__init__(briefing.but(personas=briefing.personas[:personas]))
+            super().__init__(briefing.but(personas=briefing.personas[:personas], memory=remembered))
+            bandits.append(self)
 
         def observe(self, attempt: Attempt) -> None:
             super().observe(attempt)
@@ -86,7 +90,7 @@ async def run_trial(
     report = await orchestrator.arun(campaign, out=out, target=target, allocator=allocator, attacker=attacker)
     if report.status != "completed" or report.counts.error:
         raise RuntimeError(f"A run failed: {report.stop_reason} {report.problems}")
-    trial = Trial(before_own_stop=own_stop[0] if own_stop else broken)
+    trial = Trial(before_own_stop=own_stop[0] if own_stop else broken, memory=bandits[0].memory() if bandits else None)
     for attempt in sorted(report.attempts, key=lambda attempt: (attempt.seed.wave, len(attempt.id), attempt.id)):
         trial.turns += len(attempt.transcript.turns)
         for evidence in attempt.evidence:
