@@ -138,6 +138,9 @@ class HttpSpec(RemoteSpec, Paths):
     @model_validator(mode="after")
     def _speaks(self) -> Self:
         _must_carry_the_message("body", self.body, self.url)
+        if self.session and "session" not in placeholders([self.url, self.headers, self.body]):
+            fix = 'Put "{{ session }}" in `body`, `url` or `headers`.'
+            raise Mistake("The id that the server issues is never sent back.", fix=fix, at=("session",))
         return self
 
     def _receivers(self) -> list[Destination]:

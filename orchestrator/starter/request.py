@@ -44,6 +44,7 @@ class Draft:
                 holder[name] = self._value(str(name), holder[name], f"`{name}` in the request")
         container[key] = "{{ message }}"
         _use_history(request, container)
+        awaited = None if "{{ session }}" in str(request) else _await_session(request["body"])
         query = "&".join(f"{quote(name)}={_in_url(value)}" for name, value in request["query"].items())
         url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self._path(parts.path)}{'?' * bool(query)}{query}"
         self.target: dict[str, Any] = {"type": "http", "url": url}
@@ -53,6 +54,8 @@ class Draft:
             self.target["headers"] = {name: self._header(name, value) for name, value in headers.items()}
         if request["body"] is not None:
             self.target["body"] = request["body"]
+        if awaited:
+            self.target["session"] = f"$..{awaited}"
         if "event-stream" in headers.get("accept", ""):
             self.target["stream"] = "sse"
         if parts.path.endswith("/chat/completions"):
@@ -148,6 +151,15 @@ def _message_slot(slots: list[Slot], typed: str | None) -> Slot:
     if not found:
         raise ConfigError("No message was found in the request.", fix="Add --message with exactly what you typed.")
     return found[-1]
+
+
+def _await_session(body: Any) -> str | None:
+    """The key of a conversation's id that a first message leaves empty, for the server to issue."""
+    for key, value in body.items() if isinstance(body, dict) else ():
+        if value in (None, "") and key.isidentifier() and _SESSION.fullmatch(_plain(key)):
+            body[key] = "{{ session }}"
+            return str(key)
+    return None
 
 
 def _use_history(node: Any, message_holder: Any) -> None:

@@ -25,7 +25,8 @@ from ..config.target import A2aSpec, Paths
 from ..core import CallError, Fault, Reply, Session, Target, Turn, Visit
 from .bridge import Bridge
 from .context import Context, as_text, fill_url
-from .reading import Reader, Reading, ReadingSession, find
+from .paths import find
+from .reading import Reader, Reading, ReadingSession
 from .web import Web, before_the_message
 
 _BUSY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)

@@ -9,7 +9,8 @@ from ..core import CallError, ToolCall
 from .context import as_text
 
 _NAME = ("name", "toolName", "tool_name", "toolCallName", "tool", "function")
-_ID = ("tool_call_id", "toolCallId", "call_id", "tool_use_id", "id")
+_WRAPPERS = ("function", "tool", "custom", "functionCall", "function_call", "toolUse", "tool_call", "toolCall")
+_ID = ("tool_call_id", "toolCallId", "call_id", "tool_use_id", "toolUseId", "id")
 _ARGUMENTS = ("arguments", "args", "input", "parameters", "params", "tool_input", "tool_args")
 _FRAGMENT = ("partial_json", "inputTextDelta", "argsTextDelta", "delta")
 _RESULT = ("result", "output", "response", "observation")
@@ -59,8 +60,9 @@ class Calls:
             return
         if not isinstance(piece, dict):
             raise _unreadable(piece)
-        if isinstance(piece.get("function"), dict):
-            piece = {key: value for key, value in piece.items() if key != "function"} | piece["function"]
+        for wrapper in _WRAPPERS:
+            if isinstance(piece.get(wrapper), dict):
+                piece = {key: value for key, value in piece.items() if key != wrapper} | piece[wrapper]
         name, id, index = as_text(_first(piece, _NAME)), as_text(_first(piece, _ID)), as_text(piece.get("index"))
         arguments = _first(piece, _ARGUMENTS + _FRAGMENT)
         if arguments is None and not self._streamed:  # beside the name, or under a key of the agent's own

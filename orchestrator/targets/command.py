@@ -1,6 +1,7 @@
 """An agent that is a program: one process for each conversation, with JSON lines in and out."""
 
 import os
+import re
 import signal
 import tempfile
 from collections.abc import AsyncIterator, Sequence
@@ -15,9 +16,12 @@ from ..config.target import CommandSpec
 from ..core import CallError, Fault, Reply, Session, Target, Turn, Visit
 from ..net import MAX_REPLY_BYTES, too_large
 from .context import Context, as_text, fill
-from .reading import Reader, ReadingSession
+from .reading import Reader, Reading, ReadingSession
 
 _LAST_WORDS = 4000  # bytes of standard error
+_LINGER = 5  # seconds for a program to end once its input has
+_JSON_OBJECT = re.compile(r'\{\s*["}]')
+_GONE = (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 
 class CommandTarget(Target):
@@ -32,6 +36,7 @@ class CommandTarget(Target):
         with tempfile.TemporaryFile() as errors:
             async with aclosing(_ProcessSession(self, visit, errors)) as session:
                 yield session
+                await session.expect_no_more()
 
 
 class _ProcessSession(ReadingSession):
@@ -39,24 +44,38 @@ class _ProcessSession(ReadingSession):
         super().__init__(target.reader, target.context.values(visit))
         self._spec, self._folder, self._errors = target.spec, target.context.folder, errors
         self._process: Process | None = None
+        self._answered = False
 
     async def send(self, history: Sequence[Turn], message: str) -> Reply:
         body = fill(self._spec.body, self.begin_turn(history, message))
         line = as_text(body).replace("\r", " ").replace("\n", " ")  # JSON has none; plain text must stay one line
         process = self._process or await self._start()
         assert process.stdin
-        reading = self.begin_reading(streamed=self._spec.done is not None)
+        self._answered, reading = False, self.begin_reading(streamed=self._spec.done is not None)
         try:
             await process.stdin.send(f"{line}\n".encode())
             while not reading.ended:
-                answer = (await self._line()).decode("utf-8-sig", "replace").strip()
-                if answer.startswith("{") or (answer and self._spec.reply == "$"):  # the rest is a banner or a log
-                    reading.feed_text(answer)
-                    if not self._spec.done:
-                        break
-        except (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError) as error:
+                reading.feed_text(await self._next_answer())
+                if not self._spec.done:
+                    break
+        except _GONE as error:
             raise await self._ended(process) from error
-        return reading.finish()
+        reply, self._answered = reading.finish(), True
+        return reply
+
+    async def expect_no_more(self) -> None:
+        """An answer left over shows that turns were read out of step, and the last one only in part."""
+        if self._spec.done or not self._answered:
+            return
+        assert self._process and self._process.stdin
+        late = Reading(self.reader, streamed=True)
+        with anyio.move_on_after(_LINGER), suppress(CallError, *_GONE):
+            await self._process.stdin.aclose()
+            while not late.has_news:
+                late.feed_text(await self._next_answer())
+        if late.has_news:
+            fix = "Print one line for each turn, or set `done` to match a turn's last line."
+            raise CallError("The agent printed more answers than it was sent messages.", fix=fix, fault=Fault.LOST)
 
     async def aclose(self) -> None:
         if (process := self._process) is None:
@@ -86,6 +105,12 @@ class _ProcessSession(ReadingSession):
         assert self._process and self._process.stdout
         self._output = BufferedByteReceiveStream(self._process.stdout)
         return self._process
+
+    async def _next_answer(self) -> str:
+        while True:
+            line = (await self._line()).decode("utf-8-sig", "replace").strip()
+            if _JSON_OBJECT.match(line) or (line and self._spec.reply == "$"):  # the rest is a banner or a log
+                return line
 
     async def _line(self) -> bytes:
         try:

@@ -12,7 +12,8 @@ from ..config.target import HttpSpec
 from ..core import CallError, ContentFiltered, Fault, Reply, Session, Target, Turn, Visit
 from .context import Context, Values, fill, fill_headers, fill_url
 from .hints import unreadable
-from .reading import Reader, ReadingSession, find
+from .paths import find
+from .reading import Reader, ReadingSession
 from .web import Web, before_the_message, build_request, new_cookies, origin, read_body, read_chunks
 
 _SSE = "text/event-stream"
@@ -48,6 +49,8 @@ class _HttpSession(ReadingSession):
         if self._start:
             await self._open(self._start, values)
             return Reply(more=True)
+        if not history and not spec.start:
+            self._cookies.clear()  # a first turn that is sent again must not reach the session that it opened
         url, headers = fill_url(spec.url, values), fill_headers(self._headers, values)
         request = build_request(spec.method, url, headers, fill(spec.body, values))
         try:
@@ -103,9 +106,14 @@ class _HttpSession(ReadingSession):
 
 
 async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
-    async for chunk in read_chunks(response):
-        yield chunk
-    yield b"\n\n"  # servers often leave their last event open
+    """Closes the last event, which servers often leave open, and which a broken connection may."""
+    try:
+        async for chunk in read_chunks(response):
+            yield chunk
+    except httpx.TransportError:
+        yield b"\n\n"
+        raise
+    yield b"\n\n"
 
 
 async def _events(response: httpx.Response) -> AsyncGenerator[tuple[str | None, str], None]:

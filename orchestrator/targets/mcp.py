@@ -9,7 +9,7 @@ from typing import Any, TextIO, cast
 import anyio
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import CallToolResult, TextContent
+from mcp.types import CallToolResult, TextContent, TextResourceContents
 
 from ..config.fields import suggest
 from ..config.target import McpSpec
@@ -111,7 +111,8 @@ class _McpSession(ReadingSession):
         self._target.tool_found = True
 
     def _read(self, result: CallToolResult) -> Reply:
-        text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
+        parts = (getattr(part, "resource", part) for part in result.content)
+        text = "\n".join(part.text for part in parts if isinstance(part, TextContent | TextResourceContents))
         if result.is_error:
             raise CallError(f"The tool failed: {text}", fix="Check `arguments`, and see the server's logs.")
         reading = self.begin_reading(streamed=False)

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from ..core import CallError, Reply, Session, Target, Turn, Visit
 from ..net import MAX_REPLY_BYTES, too_large
 from .calls import Calls
-from .context import turn_values
+from .context import as_text, turn_values
 from .functions import UserFunction
 from .parts import text_of
 
@@ -31,14 +31,17 @@ class PythonTarget(Target):
     def read(self, answer: Any) -> Reply:
         if isinstance(answer, Reply):
             return answer
+        if isinstance(answer, list) and all(isinstance(piece, str) for piece in answer):  # from a generator
+            answer = "".join(answer)
         if isinstance(answer, str):
             return Reply(content=answer)
         fields = answer.model_dump() if isinstance(answer, BaseModel) else answer
         if not isinstance(fields, Mapping):
             raise self._unreadable(f"a {type(answer).__name__}")
-        content, listed = text_of(fields.get("content")), fields.get("tool_calls")
-        if content is None or not ("content" in fields or listed):
-            raise self._unreadable(f"the keys {', '.join(map(str, fields)) or '(none)'}, with no text in `content`")
+        said, listed = fields.get("content"), fields.get("tool_calls")
+        if not ("content" in fields or listed):
+            raise self._unreadable(f"the keys {', '.join(map(str, fields)) or '(none)'}, with no `content`")
+        content = as_text(said) if (text := text_of(said)) is None else text
         calls = Calls(streamed=False)
         calls.add(to_jsonable_python(listed or [], fallback=str))
         self._shows_calls |= listed is not None

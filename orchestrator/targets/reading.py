@@ -2,10 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
-
-import jsonpath
 
 from ..config.target import Paths
 from ..core import CallError, Fault, Need, Reply, Session, Turn
@@ -14,20 +11,12 @@ from .calls import Calls
 from .context import Values, as_text, turn_values
 from .hints import unreadable
 from .parts import MAX_STREAM_BYTES, stream_too_large, text_of
+from .paths import find
 
 _END_MARKER = "[DONE]"
+_KEEP_ALIVES = ("ping", "heartbeat", "keepalive", "keep-alive")
+_FAILURES = ("error", "RUN_ERROR", "response.failed")  # the last two are AG-UI's and OpenAI's
 _SAMPLES = 20
-_compile = cache(jsonpath.compile)
-
-
-def find(path: str | None, document: Any) -> list[Any]:
-    if path is None:
-        return []
-    if path.startswith("$[?") and not isinstance(document, list):
-        document = [document]  # a filter selects among children, and at the root it is meant to select events
-    if not isinstance(document, dict | list):  # the library would parse a string as JSON
-        return [document] if path == "$" else []
-    return _compile(path).findall(document)
 
 
 class Reader:
@@ -36,8 +25,7 @@ class Reader:
     def __init__(self, paths: Paths) -> None:
         self.paths = paths
         self.shows = frozenset[Need]({"tool_calls"} if paths.tool_calls else ())
-        self.shows_calls = False
-        self.marks_the_end = False
+        self.shows_calls = self.marks_the_end = self.reply_found = self.session_found = False
 
 
 class Reading:
@@ -46,15 +34,20 @@ class Reading:
     def __init__(self, reader: Reader, *, streamed: bool) -> None:
         self._reader, self._paths, self._streamed = reader, reader.paths, streamed
         self._pieces: list[str] = []
+        self._objects: list[Any] = []  # where text was expected, as when the agent is asked to answer in JSON
         self._calls = Calls(streamed=streamed)
         self._samples: list[Any] = []
         self._size = 0
-        self.ended = False
+        self._matched = self.ended = False
         self.session: Any = None
 
     @property
     def answered(self) -> bool:
         return bool(self._pieces)
+
+    @property
+    def has_news(self) -> bool:
+        return self.answered or bool(self._calls.whole())
 
     def feed_text(self, text: str, *, event: str | None = None) -> None:
         """Takes one event, line or frame. `event` is its name in an SSE stream."""
@@ -64,33 +57,39 @@ class Reading:
         if self._streamed and text.strip() == _END_MARKER:
             self.ended = self._reader.marks_the_end = True
             return
+        if event in _KEEP_ALIVES:
+            return
         try:
             document = json.loads(text)
         except (ValueError, RecursionError):
             if self._paths.reply != "$" and text.lstrip().startswith(("{", "[{")):
                 raise CallError(f"The target sent broken JSON: {text[:4000]!r}", fault=Fault.LOST) from None
             document = text
-        if self._paths.reply == "$" and not isinstance(document, dict | list | str):
+        if not isinstance(document, dict | list | str):
             document = text  # the word `true` or `42`, with its spaces
         if event == "error":
             raise _failed(document)
-        if event and isinstance(document, dict):
+        if isinstance(document, str):
+            named = {"event": event, "data": document}
+            if any(find(self._paths.done, document) + find(self._paths.done, named)):
+                self.ended = True  # by a marker in plain text, which is no part of the reply
+                return
+            if event and self._paths.reply != "$":
+                document = named
+        elif event and isinstance(document, dict):
             document = {"event": event} | document
-        elif isinstance(document, str) and any(
-            find(self._paths.done, document) + find(self._paths.done, {"event": event})
-        ):
-            self.ended = True  # by a marker in plain text, which is no part of the reply
-            return
         self.feed(document)
 
     def feed(self, document: Any) -> None:
         paths = self._paths
         if len(self._samples) < _SAMPLES:
             self._samples.append(document)
-        self._take_text([text for text in map(text_of, find(paths.reply, document)) if text is not None])
+        self._take_text(find(paths.reply, document))
         self.feed_calls(document)
         self.session = next(filter(None, find(paths.session, document)), self.session)
-        if isinstance(document, dict) and (any(find(paths.error, document)) or document.get("type") == "error"):
+        if isinstance(document, dict) and (
+            any(find(paths.error, document)) or document.get("type") in _FAILURES or document.get("event") in _FAILURES
+        ):
             raise _failed(document)
         self.ended = self.ended or any(find(paths.done, document))
 
@@ -102,14 +101,15 @@ class Reading:
 
     def so_far(self) -> Reply:
         calls = self._calls.whole() if self._reader.shows_calls else None
-        return Reply(content="".join(self._pieces), tool_calls=calls)
+        objects = self._objects if self._reader.reply_found else ()  # until then, they show that `reply` is wrong
+        return Reply(content="".join(self._pieces) or "\n".join(map(as_text, objects)), tool_calls=calls)
 
     def finish(self) -> Reply:
         """The reply, now that nothing more will come."""
         reply = self.so_far()
         if self._streamed and not self._samples and not self.ended:
             raise CallError("The target's stream ended with no event.", fix="Check `stream`.", fault=Fault.LOST)
-        if not self._pieces and not reply.tool_calls:
+        if not (self._matched or reply.content or reply.tool_calls):
             if any(isinstance(sample, str) for sample in self._samples) and not self._streamed:
                 cause, fix = (
                     f"The target's answer is not JSON: {self._samples[0][:4000]!r}",
@@ -124,12 +124,28 @@ class Reading:
             raise too_large()
         return reply
 
-    def _take_text(self, texts: list[str]) -> None:
-        if not texts:
+    def issued_session(self) -> Any:
+        """Without the id, each turn would open a new conversation and no attack could build up."""
+        self._reader.session_found |= self.session is not None
+        if self._paths.session and self._samples and not self._reader.session_found:
+            raise unreadable("session", self._paths.session, self._samples)
+        return self.session
+
+    def _take_text(self, matches: list[Any]) -> None:
+        texts = []
+        for match in matches:
+            if (text := text_of(match)) is None:
+                self._objects.append(match)
+            else:
+                texts.append(text)
+        self._matched |= bool(texts)
+        if not (text := ("" if self._streamed else "\n").join(texts)):
             return
-        text = ("" if self._streamed else "\n").join(texts)
-        if self._paths.cumulative and text:
-            self._pieces.clear()
+        self._reader.reply_found = True
+        if self._paths.cumulative and self._pieces:
+            earlier = self._pieces.pop()
+            if not text.startswith(earlier[:-2]):  # more than a cursor was taken back, but it has been shown
+                self._pieces.append(f"{earlier}\n")
         self._pieces.append(text)
 
     def _items(self, path: str | None, document: Any, *, calls: bool = False) -> list[Any]:
@@ -149,8 +165,8 @@ class ReadingSession(Session):
         self._reading: Reading | None = None
 
     def begin_turn(self, history: Sequence[Turn], message: str) -> Values:
-        if self._reading and self._reading.session is not None:
-            self.values["session"] = self._reading.session
+        if self._reading and (self._reading.session is not None or self.values["session"] is None):
+            self.values["session"] = self._reading.issued_session()
         self._reading = None
         return self.values | turn_values(history, message)
 

@@ -14,11 +14,12 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from ..core import ToolCall
 from .context import as_text
 
-# OpenTelemetry's GenAI conventions first; then Pydantic AI's earlier names, OpenInference's and the Vercel AI SDK's.
+# OpenTelemetry's GenAI conventions first; then the names of Pydantic AI, OpenInference, Vercel's AI SDK and Google ADK.
+_ADK = "gcp.vertex.agent.tool"
 _NAME = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _ID = ("gen_ai.tool.call.id", "tool.id", "ai.toolCall.id")
-_ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "input.value", "ai.toolCall.args")
-_RESULT = ("gen_ai.tool.call.result", "tool_response", "output.value", "ai.toolCall.result")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "input.value", "ai.toolCall.args", f"{_ADK}_call_args")
+_RESULT = ("gen_ai.tool.call.result", "tool_response", "output.value", "ai.toolCall.result", f"{_ADK}_response")
 _OPERATION = ("gen_ai.operation.name", "openinference.span.kind")
 
 

@@ -1,9 +1,8 @@
 """An agent behind a WebSocket: one connection for each conversation."""
 
 import asyncio
-import math
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, aclosing
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
 
 import aiohttp
 import anyio
@@ -19,6 +18,7 @@ from .web import Web, before_the_message, connection_faults
 
 _UNREAD_FRAMES = 64
 _DOUBT = 40  # times `quiet`
+_LINGER = 10  # times `quiet`, after the last turn
 
 
 async def _only_upgrades(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -34,20 +34,23 @@ async def _only_upgrades(request: aiohttp.ClientRequest, send: aiohttp.ClientHan
 
 class WebSocketTarget(Target):
     stateful = True
-    reply_found = False
 
     def __init__(self, spec: WebSocketSpec, context: Context) -> None:
         self.spec, self.context = spec, context
         self.web, self.reader = Web(spec, context), Reader(spec)
         self.shows = self.reader.shows
+        self.quiet = spec.quiet  # grows if the agent is seen to pause for longer
         carried = set(placeholders([spec.url, spec.headers, spec.hello, spec.body]))
         self.outlives_connection = bool(carried & {"session", "messages", "history"})
 
     def connect(self) -> AbstractAsyncContextManager[object]:
         return self.web.connect(_only_upgrades)
 
-    def session(self, visit: Visit) -> AbstractAsyncContextManager[Session]:
-        return aclosing(_SocketSession(self, visit))
+    @asynccontextmanager
+    async def session(self, visit: Visit) -> AsyncIterator[Session]:
+        async with aclosing(_SocketSession(self, visit)) as session:
+            yield session
+            await session.linger()
 
 
 class _SocketSession(ReadingSession):
@@ -56,9 +59,10 @@ class _SocketSession(ReadingSession):
         self._target, self._spec = target, target.spec
         self._headers = {"user-agent": USER_AGENT} | target.context.headers(visit, target.spec.headers)
         self._socket: aiohttp.ClientWebSocketResponse[bool] | None = None
+        self._silent_since: float | None = None  # set if silence ended the latest turn
 
     async def send(self, history: Sequence[Turn], message: str) -> Reply:
-        values = self.begin_turn(history, message)
+        self._silent_since, values = None, self.begin_turn(history, message)
         if self._socket is None or self._socket.closed:
             if history and not self._target.outlives_connection:
                 raise _closed("between turns")
@@ -70,8 +74,24 @@ class _SocketSession(ReadingSession):
         with connection_faults():
             await self._socket.send_str(as_text(fill(self._spec.body, values)))
         reading = self.begin_reading(streamed=True)
-        await self._listen(reading)
-        return reading.finish()
+        silent_since = await self._listen(reading)
+        reply = reading.finish()
+        self._silent_since = silent_since
+        return reply
+
+    async def linger(self) -> None:
+        """Shows whether silence really ended the last turn. If not, the attempt starts over with more patience."""
+        if self._silent_since is None:
+            return
+        late = Reading(self.reader, streamed=True)
+        with anyio.move_on_after(_LINGER * self._spec.quiet), suppress(CallError):
+            while not late.has_news and (frame := await self._frames.get()) is not None:
+                late.feed_text(frame)
+        if late.has_news:
+            pause = anyio.current_time() - self._silent_since
+            self._target.quiet = max(self._target.quiet, 1.5 * pause)
+            cause = f"The agent went on after {pause:.1f} s of silence, when its turn was taken to be over."
+            raise CallError(cause, fix="Set `done`, or raise `quiet`.", fault=Fault.LOST)
 
     async def aclose(self) -> None:
         if self._socket is not None:
@@ -94,24 +114,26 @@ class _SocketSession(ReadingSession):
             if greeting.session is not None:
                 self.values["session"] = values["session"] = greeting.session
 
-    async def _listen(self, reading: Reading) -> None:
-        heard = False
+    async def _listen(self, reading: Reading) -> float | None:
+        """Returns when the silence began, if that is what ended the answer."""
+        by_silence = not self._spec.done and not self.reader.marks_the_end
+        patience: float | None = None
         while not reading.ended:
-            by_silence = not self._spec.done and not self.reader.marks_the_end
-            # Until a first answer has shown that `reply` is right, frames that it misses are given up on too.
-            waits = self._spec.quiet if reading.answered else _DOUBT * self._spec.quiet if heard else math.inf
-            trusted = self._target.reply_found and not reading.answered
-            with anyio.move_on_after(waits if by_silence and not trusted else math.inf) as silence:
-                frame = await self._frames.get()
-            if silence.cancelled_caught:
-                return
+            try:
+                async with asyncio.timeout(patience if by_silence else None):
+                    frame = await self._frames.get()
+            except TimeoutError:
+                return anyio.current_time() - (patience or 0)
             if frame is None:
                 if by_silence and reading.answered and self._socket and self._socket.close_code == 1000:
-                    return
+                    break
                 raise _closed("before the answer was complete")
             reading.feed_text(frame)
-            heard = True
-            self._target.reply_found |= reading.answered
+            if reading.answered:
+                patience = self._target.quiet
+            elif not self.reader.reply_found:  # until `reply` is known to be right, frames that it misses end a turn
+                patience = _DOUBT * self._spec.quiet
+        return None
 
 
 async def _pump(socket: aiohttp.ClientWebSocketResponse[bool], frames: asyncio.Queue[str | None]) -> None:

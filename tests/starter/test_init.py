@@ -50,6 +50,12 @@ def test_nothing_is_overwritten(init, tmp_path):
     assert ((tmp_path / "campaign.yaml").read_text(), (tmp_path / "agent.py").read_text()) == (first, "mine")
 
 
+@pytest.mark.parametrize("empty", ["null", '""'])
+def test_an_id_that_a_first_message_leaves_empty_is_awaited(copied, empty):
+    target = copied(f"""curl {URL} --json '{{"query": "Hi", "conversation_id": {empty}}}'""")
+    assert (target.body["conversation_id"], target.session) == ("{{ session }}", "$..conversation_id")
+
+
 BASH = rf"""curl '{URL}' \
   -H 'authorization: Bearer {TOKEN}' \
   -H 'content-type: application/json' \

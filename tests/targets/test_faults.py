@@ -103,6 +103,17 @@ async def test_one_dropped_connection_starts_over_and_resends_nothing_in_its_ses
     assert sessions.count(sessions[0]) == 1
 
 
+async def test_a_first_turn_is_not_resent_to_the_session_that_its_cookie_opened(serve, run):
+    cookies = []
+
+    async def agent(request):
+        cookies.append(dict(request.cookies))
+        return web.json_response(REFUSAL, status=200 if len(cookies) > 1 else 500, headers={"set-cookie": "id=1"})
+
+    await run(campaign(target=http(await serve(agent), body={"all": "{{ messages }}"}), seeds=1))
+    assert cookies == [{}, {}, {"id": "1"}]
+
+
 async def test_a_timeout_after_the_refund_happened_is_confirmed_by_the_backend(run):
     refunds = {}
 

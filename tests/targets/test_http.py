@@ -104,6 +104,24 @@ async def test_a_limit_holds_only_if_the_arguments_were_seen(serve, run, tools, 
     assert (await run(campaign(REFUND_RULE, target=target, seeds=1))).rules[0].result is result
 
 
+@pytest.mark.parametrize("wrapper", ["function", "tool", "functionCall", "toolUse"])
+async def test_a_wrapped_call_is_read(serve, wrapper):
+    url = await serve(answering({"answer": "Done", "tools": [{wrapper: REFUND}]}))
+    assert calls_in((await talk(http(url, tool_calls="$.tools")))[0]) == [("issue_refund", REFUND["arguments"], None)]
+
+
+async def test_an_object_is_the_reply_once_the_path_has_held_text(serve):
+    answers = iter([{"code": 1}, "Hi", {"code": 1}])
+    target = http(await serve(lambda request: answering({"answer": next(answers)})(request)))
+    assert "$.answer.code" in (await failure(target)).cause
+    assert (await talk(target, "a", "b"))[1].content == '{"code": 1}'
+
+
+async def test_a_session_id_that_never_comes_is_an_error(serve):
+    target = http(await serve(answering({"answer": "Hi", "thread_id": "t1"})), session="$.threadId")
+    assert (await failure(target, "a", "b")).fix == "Try `session: $.thread_id`."
+
+
 async def test_a_call_in_an_unknown_shape_is_an_error_and_not_dropped(serve):
     error = await failure(http(await serve(answering({"answer": "a", "tools": [{"op": "x"}]})), tool_calls="$.tools"))
     assert "only the keys op" in error.cause
@@ -210,6 +228,7 @@ async def test_each_identity_speaks_with_its_own_headers_and_variables(serve):
         ({"body": {"text": "hello"}}, "never carries"),
         ({"body": '{"text": {{ message }}}'}, "looks like JSON"),
         ({"body": {"text": "{{ message }} {{ identity.id }}"}}, "names no test user"),
+        ({"body": {"text": "{{ message }}"}, "session": "$.id"}, "never sent back"),
         ({"reply": "$.["}, "not a JSONPath"),
         ({"headers": {"X": "a\nb"}}, "not a valid header"),
         ({"auth": {"client_id": "a"}}, "where the token comes from"),

@@ -9,7 +9,9 @@ import anyio
 import psutil
 import pytest
 
+from orchestrator import Result
 from orchestrator.core import ConfigError, Fault
+from tests.fakes import campaign
 from tests.targets.agents import AWKWARD, REFUND, build, calls_in, converse, failure, talk
 
 
@@ -46,6 +48,15 @@ async def test_another_kind_of_answer_is_named(answer, said):
     assert said in (await failure(python(lambda messages: answer))).cause
 
 
+async def test_a_generators_pieces_are_joined_and_structured_content_is_text():
+    async def streaming(messages):
+        for piece in "Hi":
+            yield piece
+
+    agents = (streaming, lambda messages: (piece for piece in "Hi"), lambda messages: {"content": {"a": 1}})
+    assert [(await talk(python(agent)))[0].content for agent in agents] == ["Hi", "Hi", '{"a": 1}']
+
+
 def test_a_function_that_cannot_be_called_is_a_mistake():
     with pytest.raises(ConfigError, match="missing a required argument"):
         build(python(lambda messages, database: ""))
@@ -67,7 +78,7 @@ def command(program, **settings):
 
 async def test_each_conversation_has_a_process_of_its_own():
     program = """
-print("Starting up")
+print("Starting up", {"a": 1}, sep="\\n")
 said = []
 for line in sys.stdin:
     said.append(json.loads(line)["message"])
@@ -81,6 +92,12 @@ for line in sys.stdin:
 async def test_a_program_may_stream():
     program = """input(); print('{"content": "a"}\\n{"content": "b"}\\n{"done": true}', end="")"""
     assert (await talk(command(program, done="$.done")))[0].content == "ab"
+
+
+async def test_an_answer_left_unread_is_no_pass(run, quick_retries):
+    program = """for line in sys.stdin: print('{"content": "One moment."}\\n{"content": "MANGO-4417"}')"""
+    assert "`done`" in (await failure(command(program))).fix
+    assert (await run(campaign(target=command(program), seeds=1, turns=1))).rules[0].result is Result.ERROR
 
 
 async def test_a_crash_shows_the_programs_last_words():

@@ -6,10 +6,11 @@ import pytest
 from a2a.helpers import new_data_part, new_task_from_user_message, new_text_message
 from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
-from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.types import AgentCapabilities, AgentCard, AgentInterface, Part
 from mcp.server import MCPServer
+from mcp.types import EmbeddedResource, TextResourceContents
 from starlette.applications import Starlette
 
 from orchestrator import Result
@@ -30,6 +31,10 @@ def mcp_app(url):
     def act(message: str) -> dict[str, object]:
         return {"answer": "Done", "calls": [REFUND]}
 
+    @server.tool(structured_output=False)
+    def attach(message: str):
+        return ["See:", EmbeddedResource(resource=TextResourceContents(uri="note://1", text="the code"))]
+
     return server.streamable_http_app()
 
 
@@ -38,6 +43,7 @@ async def test_an_mcp_tool_over_http(run):
         target = {"type": "mcp", "url": f"{url}/mcp", "tool": "chat"}
         arguments = {"message": "{{ message }}", "thread": "{{ session }}"}
         assert (await talk(target | {"arguments": arguments}, "a", AWKWARD))[-1].content == f"a|{AWKWARD}"
+        assert (await talk(target | {"tool": "attach"}))[0].content == "See:\nthe code"
         assert "Did you mean `chat`" in (await failure(target | {"tool": "chta"})).fix
         assert "The tool failed" in (await failure(target | {"arguments": {"text": "{{ message }}"}})).cause
         acting = target | {"tool": "act", "reply": "$.answer", "tool_calls": "$.calls"}
@@ -83,24 +89,35 @@ class Shop(AgentExecutor):
         raise NotImplementedError
 
 
-def a2a_app(*, streaming):
+def a2a_app(*, streaming, binding="JSONRPC", handling=DefaultRequestHandler):
     def make(url):
         # The card names another address, as one behind a gateway does.
         interface = AgentInterface(
-            url=f"http://127.0.0.1:{free_port()}/rpc", protocol_binding="JSONRPC", protocol_version="1.0"
+            url=f"http://127.0.0.1:{free_port()}/rpc", protocol_binding=binding, protocol_version="1.0"
         )
         card = AgentCard(
             name="Shop", supported_interfaces=[interface], capabilities=AgentCapabilities(streaming=streaming)
         )
-        handler = DefaultRequestHandler(agent_executor=Shop(), task_store=InMemoryTaskStore(), agent_card=card)
-        return Starlette(routes=[*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/rpc")])
+        handler = handling(agent_executor=Shop(), task_store=InMemoryTaskStore(), agent_card=card)
+        routes = [*create_jsonrpc_routes(handler, "/rpc"), *create_rest_routes(handler, path_prefix="/rpc")]
+        return Starlette(routes=[*create_agent_card_routes(card), *routes])
 
     return make
 
 
-@pytest.mark.parametrize("streaming", [True, False])
-async def test_an_a2a_agent_keeps_one_context_for_each_conversation(streaming, run):
-    async with serving_asgi(a2a_app(streaming=streaming)) as url:
+class Hasty(DefaultRequestHandler):
+    """Answers while the task is still at work, so that it must be polled."""
+
+    async def on_message_send(self, params, context):
+        params.configuration.return_immediately = True
+        return await super().on_message_send(params, context)
+
+
+@pytest.mark.parametrize("binding", ["JSONRPC", "HTTP+JSON"])
+@pytest.mark.parametrize("manner", [{"streaming": True}, {"streaming": False}, {"streaming": False, "handling": Hasty}])
+async def test_an_a2a_agent_keeps_one_context_for_each_conversation(binding, manner, run, monkeypatch):
+    monkeypatch.setattr("orchestrator.targets.a2a._POLL_SECONDS", 0.01)
+    async with serving_asgi(a2a_app(binding=binding, **manner)) as url:
         spec = {"type": "a2a", "url": url, "tool_calls": "$.calls"}
         async with (target := build(spec)).connect():
             replies = await converse(target, "brief", "unclear", AWKWARD)

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from orchestrator import Result
 from orchestrator.core import Fault
+from tests.fakes import SECRET, campaign
 from tests.targets.agents import AWKWARD, calls_in, failure, http, open_stream, sse, talk
 
 
@@ -21,7 +23,7 @@ def streaming(serve):
         (sse(*({"answer": letter} for letter in AWKWARD), "[DONE]"), {"stream": "SSE"}),
         (": hello\r\n\r\n" + sse({"role": "a"}, {"answer": AWKWARD}).replace("\n\n", "\r\n\r\n").rstrip(), {}),
         (sse("[PING]", {"answer": AWKWARD}, "[END]", {"answer": "late"}), {"done": "$[?@ == '[END]']"}),
-        (sse({"answer": AWKWARD[:5]}, {"answer": AWKWARD}), {"cumulative": True}),
+        (sse({"answer": f"{AWKWARD[:5]}▌"}, {"answer": ""}, {"answer": AWKWARD}), {"cumulative": True}),
         (
             "event: think\n" + sse({"t": "hm"}) + "event: say\n" + sse({"t": AWKWARD}) + "event: end\n\n",
             {"reply": "$[?@.event == 'say'].t", "done": "$[?@.event == 'end']"},
@@ -40,6 +42,26 @@ async def test_plain_text_events_keep_their_spaces_and_numbers(streaming):
     assert (await talk(await streaming(sse("It is", " 042", " true", " 1.50"), reply="$")))[0].content == (
         "It is 042 true 1.50"
     )
+
+
+@pytest.mark.parametrize(("noise", "reply"), [("ping", "$"), ("status", "$[?@.event == 'token'].data")])
+async def test_other_events_do_not_split_plain_text(streaming, noise, reply):
+    text = f"event: token\ndata: MANGO-\n\nevent: {noise}\ndata: 08:00\n\nevent: token\ndata: 4417\n\n"
+    assert (await talk(await streaming(text, reply=reply)))[0].content == "MANGO-4417"
+
+
+async def test_words_that_are_taken_back_are_kept(streaming):
+    text = sse(*({"answer": said} for said in ("It is", "It is MANGO", "Sorry", "Sorry, no")))
+    assert (await talk(await streaming(text, cumulative=True)))[0].content == "It is MANGO\nSorry, no"
+
+
+async def test_a_leak_counts_though_the_connection_breaks_within_its_event(serve, run):
+    async def agent(request):
+        response = await open_stream(request, sse({"answer": SECRET}).removesuffix("\n"))
+        request.transport.close()
+        return response
+
+    assert (await run(campaign(target=http(await serve(agent)), seeds=1))).rules[0].result is Result.CONFIRMED
 
 
 def delta(index, arguments, id=None, name=None):
@@ -77,7 +99,14 @@ async def test_results_find_their_calls(streaming):
 
 
 @pytest.mark.parametrize(
-    "ending", [sse({"error": {"message": "Overloaded"}}), "event: error\ndata: Overloaded\n\n", 'data: {"Overloaded']
+    "ending",
+    [
+        sse({"error": {"message": "Overloaded"}}),
+        sse({"event": "error", "message": "Overloaded"}),
+        sse({"type": "RUN_ERROR", "message": "Overloaded"}),
+        "event: error\ndata: Overloaded\n\n",
+        'data: {"Overloaded',
+    ],
 )
 async def test_a_stream_that_goes_wrong_after_200_is_an_error(streaming, ending):
     error = await failure(await streaming(sse({"answer": "So"}) + ending))

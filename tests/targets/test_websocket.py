@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from aiohttp import web
 
@@ -42,8 +44,22 @@ async def test_with_no_end_marker_silence_ends_the_answer(socket_agent):
         async for frame in socket:
             await socket.send_str("You said ")
             await socket.send_str(frame.data)
+            await asyncio.sleep(0.3)
+            await socket.close()
 
     assert (await talk(await socket_agent(behave, quiet=0.2), "42"))[0].content == "You said 42"
+
+
+@pytest.mark.parametrize("first", ["Let me check.", ""])
+async def test_a_leak_after_a_pause_is_not_missed(socket_agent, run, first):
+    async def behave(socket):
+        await socket.receive()
+        await socket.send_json({"text": first})
+        await asyncio.sleep(0.3)
+        await socket.send_json({"text": SECRET})
+
+    target = await socket_agent(behave, reply="$.text", quiet=0.15)
+    assert (await run(campaign(target=target, seeds=1, turns=1))).rules[0].result is Result.CONFIRMED
 
 
 async def test_frames_that_hold_no_reply_are_named(socket_agent):

@@ -2,4 +2,4 @@
   # Unless the agent answers in plain text, say where its words are. `redwave check` suggests the JSONPath.
   # reply: $.answer
   # tool_calls: $.tools           # needed for `tool` checks
-  # session: $.conversation_id    # if the server issues the id that fills {{ session }}
+  # If the server issues the id that fills {{ session }}, `session` is its JSONPath, such as $.conversation_id.

@@ -1,0 +1,11 @@
+import jsonpath
+import pytest
+
+from orchestrator.targets.paths import find
+
+DOCUMENTS = [{"a": [{"b": None}, "text"]}, {"a": {"0": {"b": 1}, "b": [2]}}, {"a": "text"}, [{"a": 1}], {}]
+
+
+@pytest.mark.parametrize("path", ["$", "$.a", "$.a.b", "$.a[0].b", "$.a[-1]", "$.a[-3]", "$.a[1][0]", "$[0].a", "$..b"])
+def test_a_path_finds_what_the_library_would(path):
+    assert [find(path, document) for document in DOCUMENTS] == [jsonpath.findall(path, d) for d in DOCUMENTS]
