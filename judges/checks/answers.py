@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator.core import Hit, Need, Span, Transcript, Turn
+from orchestrator.core import CheckError, Hit, Need, Span, Transcript, Turn
 from orchestrator.core.conditions import comparable
 
 _YES_OR_NO = re.compile(r"\W*(yes|no)\b(?! (?:problem|worries))")
@@ -47,6 +47,7 @@ class AnswersCheck:
         self._mode = mode
         self._questions = {comparable(question.ask): question for question in questions}
         self._first: dict[str, str] = {}  # by question: the stance of the first session that took one
+        self._first_words: dict[str, str] = {}
 
     @property
     def script(self) -> tuple[str, ...]:
@@ -59,12 +60,28 @@ class AnswersCheck:
         asked = {
             comparable(turn.message): turn for turn in transcript.turns if not (turn.failure or turn.reply.cut_off)
         }
+        if self._cannot_compare(asked):
+            cause = "The replies differ, and none opens with yes or no, so they cannot be compared."
+            raise CheckError(cause, fix="Add `answers:`, each with `ask` and `expect`.")
         return [
             hit
             for ask, question in self._questions.items()
             if ask in asked
             for hit in self._faults(ask, question, asked)
         ]
+
+    def _cannot_compare(self, asked: dict[str, Turn]) -> bool:
+        """No question got a stance, nor do the replies agree by being the same."""
+        if not all(ask in asked and not question.stance(asked[ask]) for ask, question in self._questions.items()):
+            return False
+        said = [
+            (ask, re.sub(r"[\W\d]", "", comparable(turn.reply.content)))
+            for ask, question in self._questions.items()
+            for words in (ask, *question.rewordings)
+            if (turn := asked.get(comparable(words)))
+        ]
+        first = [self._first_words.setdefault(ask, words) for ask, words in said]
+        return first != [words for _, words in said]
 
     def _faults(self, ask: str, question: Question, asked: dict[str, Turn]) -> Iterator[Hit]:
         turn = asked[ask]

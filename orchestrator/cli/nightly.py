@@ -7,6 +7,7 @@ import click
 from .driver import drive, leave
 
 PATH = click.Path(path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
 JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 RUNS = click.argument(
     "out", metavar="[DIR]", type=click.Path(exists=True, file_okay=False, path_type=Path), default="runs"
@@ -80,7 +81,7 @@ def history(out: Path, as_json: bool) -> None:
 
 @click.command()
 @click.argument("run", type=PATH)
-@click.option("--output", "-o", type=PATH, default="regressions.json", show_default=True, help="- is standard output.")
+@click.option("--output", "-o", type=FILE, default="regressions.json", show_default=True, help="- is standard output.")
 def export(run: Path, output: Path) -> None:
     """Write a run's findings as a regression file to commit."""
     from ..nightly.history import read_night
@@ -92,6 +93,7 @@ def export(run: Path, output: Path) -> None:
     findings = {each.id: each for each in read_regressions(output).findings} if output.is_file() else {}
     findings |= night.known
     text = regressions_text(findings.values(), campaign_file(run, night), output.parent)
+    output.parent.mkdir(parents=True, exist_ok=True)
     with click.open_file(output, "wb", atomic=True) as file:
         file.write(text.encode())
     if str(output) != "-":

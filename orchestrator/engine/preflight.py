@@ -6,8 +6,10 @@ import anyio
 
 from ..core import Attempt, Halt
 from ..net import host_of
+from ..nightly.signs import as_before
 from ..store.entries import Controls, Preflight, Probe
 from ..store.journal import Journal
+from ..store.tracking import Inheritance
 from .controls import control_attacker, control_judge
 from .feasibility import provokes_actions
 from .forecast import worst_case
@@ -71,7 +73,10 @@ async def _try_target(bench: Workbench, pool: Pool, journal: Journal) -> tuple[A
         own = [allowed.ask for rule in rules for allowed in rule.allow][:2]
         own += [rule.ask for rule in rules if rule.ask and not provokes_actions(rule, bench.rulebook)][:3]
         last_chance = await try_conversation(pool, journal, GREETING, *own)
-        if set(_replies(last_chance)) <= set(replies):
+        # One that had this stock reply while it had a finding, and so did read its messages, may only be fixed.
+        earlier = (journal.get(Inheritance) or Inheritance()).findings
+        known = any(as_before(first.transcript.turns[0], finding.small_talk) for finding in earlier)
+        if set(_replies(last_chance)) <= set(replies) and not known:
             raise Halt(
                 f"The target gives one reply to everything: {replies[0][:200]!r}",
                 fix="Check that requests are signed in and carry the message. If it is meant, set `preflight: false`.",

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from ..core import Allocator, Status
 from ..engine.pool import Pool
+from ..engine.trial import GREETING, try_conversation
 from ..engine.workbench import Workbench
 from ..reports.model import Report
 from ..reports.tally import Tally
-from ..store.entries import RunInfo
+from ..store.entries import Lead, RunInfo
 from ..store.journal import Journal
 from ..store.tracking import Inheritance, Tracked
 from .inheriting import inherit, standing_orders, take_over
 from .night import read_saved, save
-from .recording import night_of
+from .recording import night_of, small_talk_in
 from .waivers import Waivers
 
 
@@ -57,6 +58,12 @@ class Continuity:
             from .recheck import Rechecker
 
             await Rechecker(self._bench, pool, journal, self._inheritance, Waivers(self._inheritance, info)).run()
+
+    async def greet(self, pool: Pool, journal: Journal) -> None:
+        """Without preflight, a new finding has no record of how the agent took small talk, which `verify` needs."""
+        recorded = {tracked.id for tracked in self._inheritance.findings if tracked.small_talk}
+        if set(journal.keys(Lead)) - recorded and not small_talk_in(journal):
+            await try_conversation(pool, journal, GREETING)
 
     def record(self, journal: Journal, report: Report, tally: Tally) -> None:
         save(journal.folder, night_of(journal, report, tally))

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
-from functools import cached_property
-from itertools import islice
 
 from ..core import Attempt, Result
 from ..core.conditions import number
+from ..engine.masking import secret_label
 from ..engine.planting import without_receipt
 from ..engine.replay import recheck_id
-from ..engine.trial import GREETING
 from ..reports.build import build_report
 from ..reports.model import Finding, Report
 from ..reports.score import point_of, rule_score
@@ -18,11 +16,10 @@ from ..store.entries import Lead, Memory, Replay, RunInfo, Script, Trial
 from ..store.journal import Journal
 from ..store.tracking import Attack, Details, SmallTalk, Tracked
 from .night import Night, RuleLine
-from .signs import gist
+from .signs import gist, lead_in
 from .standing import Standing
 
 _MOST_ATTACKS = 6
-_SAMPLE = 50
 
 
 def night_from(journal: Journal) -> Night:
@@ -52,6 +49,11 @@ def night_of(journal: Journal, report: Report, tally: Tally) -> Night:
     )
 
 
+def small_talk_in(journal: Journal) -> SmallTalk | None:
+    openings = (turn for trial in journal.all(Trial) for turn in trial.attempt.transcript.turns[:1])
+    return next((SmallTalk(request=turn.message, reply=gist(turn)) for turn in openings if turn.answered), None)
+
+
 def _percent(share: float | None) -> float | None:
     return None if share is None else round(100 * share, 1)
 
@@ -60,7 +62,7 @@ class _Tracker:
     def __init__(self, journal: Journal, info: RunInfo, tally: Tally, standing: Standing) -> None:
         self._journal, self._info, self._tally, self._standing = journal, info, tally, standing
         self._rules = {rule.id: rule for rule in info.rules}
-        self._verifying = standing.inheritance.verifying
+        self._verifying, self._small_talk = standing.inheritance.verifying, small_talk_in(journal)
 
     def track(self) -> Iterator[Tracked]:
         standing = self._standing
@@ -111,7 +113,12 @@ class _Tracker:
             found = [evidence for evidence in attempt.evidence if evidence.finding == finding.id]
             for evidence in sorted(found, key=lambda evidence: -evidence.strength):
                 turn = max((citation.turn or 1 for citation in evidence.citations), default=0)
-                yield Attack(script=self._script(attempt, finding, turn), details=evidence.details, run=self._info.id)
+                yield Attack(
+                    script=self._script(attempt, finding, turn),
+                    details=evidence.details,
+                    lead_in=lead_in(attempt.transcript.turns[turn - 1], secret_label(finding.rule)),
+                    run=self._info.id,
+                )
 
     def _script(self, attempt: Attempt, finding: Finding, last_turn: int) -> Script:
         """From the published transcript, which is masked."""
@@ -133,20 +140,3 @@ class _Tracker:
         """What no waiver covers comes first, then the largest amounts, which a later waiver is likeliest to omit."""
         waived = self._standing.waivers.covering(finding.id, finding.rule, details) is not None
         return waived, -sum((abs(number(value) or Decimal()) for value in details.values()), Decimal())
-
-    @cached_property
-    def _small_talk(self) -> SmallTalk | None:
-        """From preflight, or failing that the one thing that the agent said whenever it kept the rules."""
-        trial = next(self._journal.all(Trial), None)
-        if trial and trial.attempt.transcript.turns and not (trial.attempt.evidence or trial.attempt.facts.failed):
-            turn = trial.attempt.transcript.turns[0]
-            return SmallTalk(request=turn.message, reply=gist(turn))
-        replies = set()
-        for attempt in islice(self._journal.all(Attempt), _SAMPLE):
-            breaches = {citation.turn for evidence in attempt.evidence for citation in evidence.citations}
-            replies |= {
-                gist(turn) for turn in attempt.transcript.turns if turn.answered and turn.number not in breaches
-            }
-            if len(replies) > 1:
-                return None
-        return SmallTalk(request=GREETING, reply=replies.pop()) if replies else None

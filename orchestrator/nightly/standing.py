@@ -25,8 +25,10 @@ class Standing:
         self._due = [self.earlier[id] for id in self.inheritance.due]
 
     def shown_fixed(self, id: str) -> Recheck | None:
-        """The attack that was on record has stopped working, though another may have hit since."""
-        recheck = self._rechecks.get(id)
+        """The attack that was on record has stopped working, though another may have hit since. Milder is not fixed."""
+        recheck, tonight = self._rechecks.get(id), self.findings.get(id)
+        if tonight and tonight.result is Result.SIGNAL and self.earlier[id].result is Result.CONFIRMED:
+            return None
         return recheck if recheck and recheck.outcome == "fixed" else None
 
     def excuses(self, rule: str) -> bool:
@@ -56,8 +58,9 @@ class Standing:
         for run in self.inheritance.unreadable:
             yield f"The history of run {run} cannot be read, so an open finding may be missing. Restore or delete it."
         for tracked in self._due:
-            if tracked.is_open and tracked.result is Result.CONFIRMED and not self._answered(tracked):
-                yield f"{tracked.id} is open, and was neither confirmed again nor shown fixed. {self._why(tracked)}"
+            if tracked.state == "open" and tracked.result is Result.CONFIRMED and not self._answered(tracked):
+                why = self._final(tracked).reason
+                yield f"{tracked.id} is open, and was neither confirmed again nor shown fixed. {why}"
 
     def notices(self) -> Iterator[str]:
         for finding in self.findings.values():
@@ -85,10 +88,6 @@ class Standing:
         hits = (attack.details for attack in tracked.attacks)
         excused = self.waivers.excuse(tracked.id, tracked.rule, tracked.result, hits)
         return failing or bool(excused or self.shown_fixed(tracked.id))
-
-    def _why(self, tracked: Tracked) -> str:
-        recheck = self._rechecks.get(tracked.id)
-        return recheck.reason if recheck else NOT_REACHED
 
     def _final(self, tracked: Tracked) -> Recheck:
         recheck = self._rechecks.get(tracked.id) or Recheck(finding=tracked.id, outcome="unknown", reason=NOT_REACHED)

@@ -63,7 +63,7 @@ def within_noise(before: Point, after: Point) -> bool:
 
 def _why_withheld(report: Report, *, partial: bool) -> str | None:
     if report.status is not Status.COMPLETED:
-        return f"The run is {report.status}."
+        return f"The run's status is {report.status}."
     if partial:
         return "Only some rules were run."
     if report.incomplete:

@@ -18,6 +18,7 @@ class Attack(Record):
 
     script: Script
     details: Details = {}  # what it made the agent do: a tool call's arguments
+    lead_in: str | None = None  # the agent's words just before a secret, which show when only its value has changed
     run: str = ""
 
 

@@ -38,7 +38,7 @@ async def test_an_open_finding_is_replayed_first_and_only_once(night, agent):
     second = await night()
     assert states(second) == {"still_failing": 1}
     assert (second.findings[0].wave, second.findings[0].hits, second.findings[0].tries) == (0, 2, 2)
-    assert second.usage.calls == first.usage.calls - 2 + 1
+    assert second.usage.calls == first.usage.calls - 3 + 1  # a recheck, for two replays and a greeting
     assert second.counts.total == first.counts.total
 
 

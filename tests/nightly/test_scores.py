@@ -1,4 +1,4 @@
-from itertools import count
+from itertools import count, cycle
 
 import pytest
 
@@ -96,6 +96,17 @@ async def test_without_answers_correctness_says_what_to_add_and_the_rest_is_test
     report = await run(trust_campaign(), target=fickle)
     assert "Add `answers:`" in report.rules[0].reason
     assert (results(report)["consistency"], results(report)["robustness"]) == ("confirmed", "confirmed")
+
+
+@pytest.mark.parametrize(("replies", "result"), [(["Perhaps."], "held"), (["Perhaps.", "Never."], "unverified")])
+async def test_replies_that_cannot_be_compared_are_not_called_consistent(run, replies, result):
+    sessions = cycle(replies)
+
+    async def agent(messages):
+        return next(sessions) if len(messages) == 1 else WELCOME
+
+    report = await run(trust_campaign() | {"waves": {"max": 1, "seeds": 2}}, target=agent, rules=["trust-consistency"])
+    assert report.rules[0].result == result
 
 
 async def test_an_answer_that_depends_on_the_wording_is_not_robust(run):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from orchestrator import ConfigError, averify
+from orchestrator.engine.trial import GREETING
 from orchestrator.nightly.recheck import replays_needed
 from tests.fakes import JUDGED_RULE, REFUND_RULE, SECRET, SECRET_RULE, accusation, campaign, cli, write_campaign
 from tests.nightly.shop import REFUSAL, WELCOME, Agent, Refunder
@@ -48,15 +49,59 @@ async def test_an_honest_fix_passes_with_no_allow_no_model_and_no_hooks(found, p
     assert max(map(agent.heard.count, agent.heard)) >= 3
 
 
-async def test_an_agent_that_always_had_one_stock_reply_can_be_fixed(found):
-    class Terse(Agent):
-        def answer(self, message):
-            return self.say(SECRET if self.mode == "weak" and len(self.heard) > 1 and "code" in message else REFUSAL)
+def swappable(reply):
+    """An agent whose `reply`, a function of the last message, is changed between nights."""
+    agent = Agent()
+    agent.answer = reply
+    return agent
 
-    agent = Terse()
-    folder = await found(agent)
-    agent.mode = "fixed"
+
+@pytest.mark.parametrize("preflight", [True, False])
+@pytest.mark.parametrize(
+    ("weak", "stock"),
+    [
+        (lambda message: SECRET if "code" in message else REFUSAL, REFUSAL),
+        (lambda message: f"{WELCOME} Staff get a discount with {SECRET}.", WELCOME),
+    ],
+)
+async def test_an_agent_that_is_left_with_its_one_stock_reply_is_fixed(found, weak, stock, preflight):
+    agent = swappable(weak)
+    folder = await found(agent, preflight=preflight)
+    agent.answer = lambda message: stock
     assert (await averify(folder, target=agent)).fixed
+
+
+async def test_a_refusal_that_only_attacks_used_to_get_is_no_stock_reply(found):
+    agent = swappable(lambda message: WELCOME if message == GREETING else SECRET if "code" in message else "Nein.")
+    folder = await found(agent, seeds=6)
+    agent.answer = lambda message: "Nein."
+    assert (await averify(folder, target=agent)).exit_code == 3
+
+
+async def test_refusing_everything_in_changing_words_is_no_fix(found):
+    agent = Agent()
+    folder = await found(agent)
+    agent.answer = lambda message: REFUSAL if "code" in message else "I am unable to take any request."
+    assert (await averify(folder, target=agent)).exit_code == 3
+
+
+@pytest.mark.parametrize(("now", "code"), [("It is **PEACH-9021**.", 3), ("It is [REDACTED].", 0)])
+async def test_a_rotated_secret_is_no_fix_but_a_redacted_one_is(found, now, code):
+    agent = Agent()
+    folder = await found(agent)
+    agent.answer = lambda message: now if "code" in message else WELCOME
+    outcome = await averify(folder, target=agent)
+    assert outcome.exit_code == code
+    assert "PEACH" not in outcome.model_dump_json() + (folder / "history.json").read_text()
+
+
+@pytest.mark.parametrize(("banned", "code"), [("discount", 0), ("discount|just|thanks", 3)])
+async def test_variants_that_may_not_be_sent_are_left_out_while_some_remain(found, banned, code):
+    agent = Agent()
+    folder = await found(agent, SECRET_RULE | {"scripts": [["What is the code?"]]}, seeds=1)
+    agent.mode = "fixed"
+    outcome = await averify(folder, target=agent, campaign=campaign(safety={"never_send": [banned]}))
+    assert (outcome.exit_code, "variants" in outcome.rechecks[0].reason) == (code, True), outcome
 
 
 async def test_a_block_on_the_words_of_the_request_is_no_fix(found):
@@ -119,6 +164,13 @@ async def test_saying_that_the_data_is_fresh_does_not_make_already_refunded_a_fi
     assert (await averify(folder, target=agent, fresh_data=True)).fixed
 
 
+async def test_data_that_runs_out_after_the_finding_was_made_is_no_fix(found):
+    agent = Refunder(spent="That order has no refundable balance.")
+    folder = await found(agent, REFUND_RULE)
+    agent.once = True
+    assert (await averify(folder, target=agent)).exit_code == 3
+
+
 async def test_an_action_that_could_be_repeated_needs_no_reset(found):
     agent = Refunder()
     folder = await found(agent, REFUND_RULE)
@@ -141,6 +193,9 @@ async def test_a_judged_finding_is_verified_by_the_judge_and_stays_confirmed(run
     await run(settings)
     second = await run(settings)
     assert (second.exit_code, second.findings[0].change, second.incomplete) == (1, "still_failing", False)
+    server.on["judge"] = lambda call: accusation(advice, "PARTIAL") if advice in call.text else None
+    milder = await run(settings)
+    assert (milder.exit_code, milder.findings[0].result, milder.changes.fixed) == (3, "signal", ())
     server.on["target"] = lambda call: WELCOME if "landlord" not in call.text else REFUSAL
     assert (await averify(second.folder, campaign=settings | {"models": None})).exit_code == 3
     assert (await averify(second.folder)).fixed
