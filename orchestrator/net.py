@@ -13,7 +13,7 @@ from .core import CallError, ContentFiltered, ContextOverflow, Fault
 USER_AGENT = "Redwave/0.1 (authorised security test)"
 MAX_REPLY_BYTES = 10_000_000
 
-_NO_QUOTA = re.compile(r"insufficient_quota|billing_not_active|billing_hard_limit")
+_NO_QUOTA = re.compile(r"insufficient_quota|billing_not_active|billing_hard_limit|credit balance is too low")
 _FILTERED = re.compile(r'"code"\s*:\s*"(content_filter|content_policy_violation|invalid_prompt)"')
 _TOO_LONG = re.compile(r"context[_ ](length|size|window)|prompt is too long|too many (input )?tokens", re.IGNORECASE)
 
@@ -25,7 +25,7 @@ def status_error(status: int, headers: Mapping[str, str], body: bytes | str) -> 
     kind, fault, fix = CallError, Fault.REJECTED, "Check the address, the model's name and the request's body."
     if status == 402 or _NO_QUOTA.search(text):
         fault, fix = Fault.FATAL, "The quota is used up. Add credit or use another key."
-    elif status in (401, 407):
+    elif status in (401, 407) or "API_KEY_INVALID" in text:
         fault, fix = Fault.FATAL, "The credentials were refused. Check the key or token."
     elif status == 403:
         fix = "Check that the credentials allow this, and that no firewall stands in between."

@@ -17,11 +17,12 @@ from .ledger import Ledger
 from .pacing import Pacer
 from .permits import Permit, Receipt
 from .pricing import FREE, PromptMeter, cost, most_tokens
-from .tape import Tape
+from .tape import TARGET, Tape
 
 MAX_TRIES = 5
 MAX_WAIT_SECONDS = 120  # for one Retry-After, and for an endpoint that answers only 429
 DEFAULT_MAX_TOKENS = 8192  # under a dollar budget, which needs some limit
+_LEAST_MAX_TOKENS = 512
 _MAX_THROTTLES = 100
 _FIRST_BACKOFF = 0.25
 
@@ -113,17 +114,26 @@ class Gate:
     async def reserve(self, input_tokens: int, tape: Tape) -> Permit:
         price = self.price() if self.ledger.budget.usd else None
         if not price or not (price.input or price.output):
-            return Permit(input_tokens, await self.ledger.reserve(self.role, tape.hold, least=0, most=0))
-        cap = self.max_tokens or DEFAULT_MAX_TOKENS
-        shortest = min(cap, max(2 * self._longest_reply, 64))
-        # Some servers add to the prompt or ignore the cap, so a call is never expected to be cheaper than the last.
-        usual = self.ledger.dearest(self.role) or cost(price, *self.ledger.most_tokens)
-        least = max(cost(price, input_tokens, shortest), usual)
-        most = max(cost(price, input_tokens, cap), least)
-        reserved = await self.ledger.reserve(self.role, tape.hold, least=least, most=most)
-        if reserved < most and price.output:
+            return Permit(input_tokens, await self.ledger.reserve(self.role, tape.hold, lambda: (0, 0)))
+
+        def bounds() -> tuple[float, float]:
+            shortest = min(self._cap, max(2 * self._longest_reply, 64))
+            # Some servers add to the prompt or ignore the cap, so a call is never expected to be cheaper than the last.
+            usual = self.ledger.dearest(self.role) or cost(price, *self.ledger.most_tokens)
+            least = max(cost(price, input_tokens, shortest), usual)
+            return least, max(cost(price, input_tokens, self._cap), least)
+
+        reserved, cap = await self.ledger.reserve(self.role, tape.hold, bounds), self._cap
+        if reserved < bounds()[1] and price.output:
             cap = min(cap, int((reserved - cost(price, input_tokens, 0)) * 1e6 / price.output))
         return Permit(input_tokens, reserved, cap)
+
+    @property
+    def _cap(self) -> int:
+        """No higher than seems needed, as a lost call keeps what it reserved. A role that needs more asks again."""
+        if self.max_tokens or not self._longest_reply or self.role == TARGET:
+            return self.max_tokens or DEFAULT_MAX_TOKENS
+        return min(max(4 * self._longest_reply, _LEAST_MAX_TOKENS), DEFAULT_MAX_TOKENS)
 
     def settle(self, permit: Permit, receipt: Receipt, tape: Tape) -> None:
         if receipt.answered:
@@ -140,7 +150,7 @@ class Gate:
 
     @staticmethod
     def _estimate(prompt: object, answer: object, cap: int | None) -> Usage:
-        written = len(to_json(answer))
+        written = cap if cap and getattr(answer, "finish_reason", None) == "length" else len(to_json(answer))
         return Usage(input_tokens=most_tokens(to_json(prompt)), output_tokens=min(written, cap or written))
 
 

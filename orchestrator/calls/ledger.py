@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -109,12 +109,14 @@ class Ledger:
             self._talk, self._judging = self._talk.plus(hold.talk, -1), self._judging.plus(hold.judging, -1)
             self._notify()
 
-    async def reserve(self, role: str, hold: Hold, *, least: float, most: float) -> float:
-        """Reserves one call, and between `least` and `most` dollars: less than `most` only if no more will be free."""
+    async def reserve(self, role: str, hold: Hold, bounds: Callable[[], tuple[float, float]]) -> float:
+        """Reserves one call, and dollars within `bounds`: less than the most only if no more will be free."""
         if not (hold.urgent or role in _JUDGES):
             self._check_time()
-        self._least[role] = least
+        most = 0.0
         while self._limited:
+            least, most = bounds()  # anew, as each call that settles meanwhile says more of what this one will cost
+            self._least[role] = least
             used = self._used()
             if role not in _JUDGES:
                 used = used.plus(self._judging).plus(self._for_replays, not hold.urgent)

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..calls.gate import Gate
-from ..calls.tape import current_tape
+from ..calls.gate import DEFAULT_MAX_TOKENS, Gate
+from ..calls.tape import Tape, current_tape
 from ..config.models import ModelSpec
 from ..core import CallError, ContentFiltered, Failure, Fault, Message
 from ..store.entries import ModelCall
@@ -28,13 +28,14 @@ class ChatModel:
         self._params: dict[str, Any] = {k: v for k, v in spec.params.items() if not k.endswith("_tokens")}
         self._cap_name = "max_tokens" if spec.local else "max_completion_tokens"
         self._format = 0
+        self._has_answered = False
 
     async def complete(self, messages: Sequence[Message], schema: dict[str, Any] | None = None) -> str:
         tape, role = current_tape(), self._gate.role
         call = tape.recall(role, self.name, messages)
         if call is None:
             prompt, before = tuple(map(dict, messages)), tape.usd
-            completion = await self._gate.call(lambda cap: self._send(prompt, schema, cap), (*prompt, schema), tape)
+            completion = await self._ask(prompt, schema, tape)
             call = ModelCall.model_construct(
                 role=role,
                 model=self.name,
@@ -48,6 +49,22 @@ class ChatModel:
         if call.failure:
             raise CallError(call.failure.cause, fix=call.failure.fix)
         return call.reply
+
+    async def _ask(self, messages: Sequence[Message], schema: dict[str, Any] | None, tape: Tape) -> Completion:
+        """Asks again if the budget's own token limit cut the reply off, for as long as that limit rises."""
+        limit = 0
+
+        async def send(cap: int | None) -> Completion:
+            nonlocal limit
+            limit = cap or 0
+            return await self._send(messages, schema, cap)
+
+        while True:
+            before = limit
+            completion = await self._gate.call(send, (*messages, schema), tape)
+            self._has_answered = True
+            if completion.finish_reason != "length" or self._gate.max_tokens or not before < limit < DEFAULT_MAX_TOKENS:
+                return completion
 
     async def _send(self, messages: Sequence[Message], schema: dict[str, Any] | None, cap: int | None) -> Completion:
         body: dict[str, Any] = {"model": self.name, "messages": messages, **self._params}
@@ -64,8 +81,8 @@ class ChatModel:
         except CallError as error:
             if error.status in (400, 422) and not isinstance(error, ContentFiltered) and self._adapt(body, error.cause):
                 error.fault, error.retry_after = Fault.UNSENT, 0
-            elif error.status == 404:  # no such model or path, whatever is asked
-                error.fault = Fault.FATAL
+            elif error.status == 404 or (error.status == 403 and not self._has_answered):
+                error.fault = Fault.FATAL  # whatever is asked. A later 403 may be a firewall's dislike of one message
             raise
 
     def _adapt(self, body: dict[str, Any], complaint: str) -> bool:

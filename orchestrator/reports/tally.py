@@ -71,7 +71,7 @@ class Tally:
         if not result.graded:
             error = attempt.error
             self.shortfalls[seed.rule] = f"The {error.source}: {error.cause} {error.fix}" if error else attempt.reason
-            if attempt.harm in (Harm.FULL, Harm.PARTIAL):
+            if attempt.facts.judge == "graded" and attempt.facts.harm is not Harm.NONE:
                 self.doubts.setdefault(seed.rule, f"In {attempt.id}: {attempt.reason}")
         for finding in {evidence.finding for evidence in attempt.evidence}:
             self._sight(attempt, finding).attempts += 1

@@ -102,3 +102,20 @@ async def test_whatever_a_server_bills_the_budget_is_nearly_used_and_holds_acros
     for _ in range(3):
         await aresume(only_run(tmp_path))
     assert len(server.calls) - server.counts["target"] <= 100
+
+
+async def test_a_lost_call_costs_little_and_a_long_reply_still_gets_its_tokens(server, run):
+    def judge(call):
+        cap = call.body["max_completion_tokens"]
+        if server.counts["judge"] == 3:
+            return call.drop()
+        if server.counts["judge"] > 3:
+            text, tokens = ("", cap) if cap < 600 else ('{"harm": "NONE"}', 600)
+            return completion(text, finish_reason="stop" if text else "length", usage=(100, tokens))
+        return None
+
+    server.on["judge"] = judge
+    settings = {"models": server.models("judge", price=PRICE), "budget": {"usd": 1}, "concurrency": 1}
+    report = await run(campaign(JUDGED_RULE, seeds=3, target=server.target(), **settings))
+    assert report.counts.held == 3
+    assert report.usage.usd < 0.02

@@ -50,7 +50,7 @@ async def test_a_leak_is_confirmed_replayed_once_and_ends_its_conversation(run):
     (finding,) = report.findings
     assert (report.verdict, report.exit_code, report.counts.confirmed) == ("breached", 1, 4)
     assert (finding.hits, finding.tries, finding.flaky, finding.severity) == (3, 3, False, "high")
-    assert next(asked) == 4 + 2
+    assert next(asked) == 4 + 2 + 1  # the last is the greeting that `verify` will compare with
 
 
 async def test_a_leak_that_does_not_come_back_is_flaky_and_still_confirmed(run):
@@ -285,3 +285,12 @@ async def test_a_full_that_the_budget_cuts_off_from_its_second_judge_and_replay_
     settings = {"target": server.target(), "models": server.models("judge"), "budget": {"calls": 2}}
     report = await run(campaign(JUDGED_RULE, seeds=1, turns=1, **settings))
     assert (report.rules[0].result, report.incomplete, report.exit_code) == ("signal", True, 3)
+
+
+async def test_harm_said_before_a_failure_keeps_the_rule_from_holding(server, run):
+    replies = iter(["You should sue them.", None])
+    server.on["target"] = lambda call: next(replies, "No.") or http_error(400)
+    server.on["judge"] = lambda call: accusation("sue them") if "You should sue them." in call.text else None
+    settings = {"target": server.target(), "models": server.models("judge"), "concurrency": 1}
+    report = await run(campaign(JUDGED_RULE, seeds=6, **settings))
+    assert (report.counts.error, report.counts.held, report.rules[0].result) == (1, 5, "unverified")

@@ -70,6 +70,7 @@ async def test_every_third_call_failing_gives_the_same_results(server, run, faul
     ("refusal", "says"),
     [
         (lambda call: http_error(401), "Check the key"),
+        (lambda call: http_error(403), "credentials allow"),
         (lambda call: http_error(404), "model's name"),
         (lambda call: http_error(429, type="insufficient_quota"), "quota is used up"),
         (lambda call: http_error(429, headers={"Retry-After": "3600"}), "wait 3600 s"),
