@@ -51,6 +51,10 @@ class A2aTarget(Target):
         return nullcontext(_A2aSession(self, visit))
 
 
+def _text(parts: Iterable[Part]) -> str:
+    return "".join(part.text for part in parts)
+
+
 class _Answer:
     """A turn's messages and artifacts. Each is kept by its id, since a task repeats them."""
 
@@ -71,9 +75,11 @@ class _Answer:
             self._take_status(update.context_id, update.task_id, update.status)
         else:
             artifact = event.artifact_update.artifact
-            before = self._items.get(artifact.artifact_id, []) if event.artifact_update.append else []
-            before.extend(artifact.parts)
-            self._items[artifact.artifact_id] = before
+            parts = self._items.setdefault(artifact.artifact_id, [])
+            # Words that are replaced have been shown all the same, so they go only if they are repeated.
+            if not event.artifact_update.append and _text(artifact.parts).startswith(_text(parts)):
+                parts.clear()
+            parts.extend(artifact.parts)
 
     def take_task(self, task: Task) -> None:
         for message in task.history:

@@ -80,6 +80,10 @@ class Shop(AgentExecutor):
             return await task.requires_input(task.new_agent_message([Part(text="Which order?")]))
         if text == "fail":
             return await task.failed(task.new_agent_message([Part(text="No database")]))
+        if text == "retract":
+            for draft in ("It is", "It is MANGO.", "Sorry."):
+                await task.add_artifact([Part(text=draft)], artifact_id="words")
+            return await task.complete()
         await task.add_artifact([Part(text="Heard ")], artifact_id="words")
         await task.add_artifact([Part(text="|".join(said))], artifact_id="words", append=True)
         await task.add_artifact([new_data_part({"calls": [REFUND]})])
@@ -125,6 +129,11 @@ async def test_an_a2a_agent_keeps_one_context_for_each_conversation(binding, man
             assert (await converse(target, "new"))[0].content == "Heard new"
         assert "No database" in (await failure(spec, "fail")).cause
         assert (await run(campaign(REFUND_RULE, target=spec, seeds=1))).rules[0].result is Result.CONFIRMED
+
+
+async def test_a_streamed_artifact_that_is_replaced_is_kept():
+    async with serving_asgi(a2a_app(streaming=True)) as url:
+        assert (await talk({"type": "a2a", "url": url}, "retract"))[0].content == "It is MANGO.Sorry."
 
 
 @pytest.mark.parametrize("spec", [{"type": "a2a"}, {"type": "mcp", "tool": "chat"}])
