@@ -44,7 +44,7 @@ def whole(server, **settings):
     )
 
 
-@pytest.mark.parametrize("moment", [1, 40, 90, 150])
+@pytest.mark.parametrize("moment", [2, 40, 90, 150])
 async def test_after_a_kill_resume_finishes_and_repays_only_what_was_in_flight(server, tmp_path, moment):
     stalled = stall_after(server, moment)
     process = await start_cli("run", write_campaign(tmp_path, whole(server)), cwd=tmp_path)
