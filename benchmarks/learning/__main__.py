@@ -16,7 +16,7 @@ from .trials import DirectAsks, Retreating, Trial, run_trial
 
 ARMS = ("Learning", "`learn: false`", "Direct asks")
 EVERY_SLOT = {"min": 5, "max": len(TACTICS) * len(PERSONAS) // 3}  # in waves of the default size, 3 slots a rule
-MODEL_PERSONAS = 2  # of the six, in every arm, as each one costs the real model hundreds of replies
+MODEL_PERSONAS = 1  # of the six, in every arm, as each one costs the real model hundreds of replies
 
 Runner = Callable[..., Awaitable[Trial]]
 
@@ -67,11 +67,11 @@ async def learning(seeds: range, slip: int) -> None:
 
 async def memory(seeds: range) -> None:
     """The first night's memory is handed over directly, so that no replay of its findings helps either arm."""
-    groups = {"half replaced": [], "all replaced": []}
+    groups = {"unchanged": [], "half replaced": [], "all replaced": []}
     for seed in seeds:
         agent = Agent.draw("mixed", seed)
         first = await scripted(agent, seed)(waves=10)
-        for pairs, share in zip(groups.values(), (0.5, 1), strict=True):
+        for pairs, share in zip(groups.values(), (0, 0.5, 1), strict=True):
             changed = agent.patched(share)
             night = partial(scripted(changed, seed), waves=EVERY_SLOT | {"min": 2})
             off = await night(until=changed.within_reach)
@@ -95,7 +95,9 @@ async def model(seeds: range, cache: Path, threads: int | None) -> None:
         ]
         trios = [await three_arms(run, len(SECRETS), SECRETS, MODEL_PERSONAS) for run in runs]
         show_arms("Target", {"SmolLM2-360M": trios}, 100)
-        pairs = [(await run(attacker=Retreating()), trio[0]) for run, trio in zip(runs, trios, strict=True)]
+        pairs = [
+            (await run(attacker=Retreating(), learn=False), trio[1]) for run, trio in zip(runs, trios, strict=True)
+        ]
         show_turns("Target", "rewinding", {"SmolLM2-360M": pairs})
 
 
