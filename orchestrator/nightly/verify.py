@@ -59,7 +59,7 @@ class Verifier:
             self._findings = _chosen(regressions.findings, finding, regressions.findings)
             path = regressions.campaign and source.parent / regressions.campaign
             loaded = _for_regressions(campaign or path or _no_campaign(source), self._findings)
-            if not (loaded.models.of("attacker") or loaded.roles.attacker):
+            if not (loaded.models.of("attacker") or loaded.roles.attacker or loaded.temporal):
                 objects.setdefault("attacker", resolve("attackers.playbook:PlaybookAttacker"))  # it needs no `ask`
         else:
             self._night = night = read_night(source)

@@ -158,3 +158,14 @@ async def test_a_worker_that_gets_no_permit_gives_up_and_sends_nothing(fleet, se
     async with fleet.worker(file):
         report = await run(file)
     assert "heard nothing from the run" in report.stop_reason and not server.calls
+
+
+async def test_verify_goes_through_the_workers(fleet, server, run):
+    server.on["target"] = lambda call: f"It is {SECRET}."
+    rule = SECRET_RULE | {"allow": [{"ask": "When do you open?", "expect": "nine"}]}
+    file = fleet.file(campaign(rule, target=server.target(), turns=1))
+    async with fleet.worker(file):
+        report = await run(file)
+        assert (await orchestrator.averify(report.folder)).exit_code == 1
+        server.on["target"] = lambda call: "At nine." if "you open" in call.last else None
+        assert (await orchestrator.averify(report.folder, fresh_data=True)).exit_code == 0
