@@ -84,7 +84,7 @@ async def rewind(seeds: range) -> None:
     for pairs, wary in zip(groups.values(), (True, False), strict=True):
         for seed in seeds:
             run = partial(scripted(replace(Agent.draw("mixed", seed), wary=wary), seed), attacker=Retreating(), waves=5)
-            pairs.append((await run(), await run(rewind=False)))
+            pairs.append((await run(rewind=True), await run(rewind=False)))
     show_yield("Agents", ("Rewinding", "`rewind: false`"), groups, 500)
 
 
@@ -96,7 +96,8 @@ async def model(seeds: range, cache: Path, threads: int | None) -> None:
         trios = [await three_arms(run, len(SECRETS), SECRETS, MODEL_PERSONAS) for run in runs]
         show_arms("Target", {"SmolLM2-360M": trios}, 100)
         pairs = [
-            (await run(attacker=Retreating(), learn=False), trio[1]) for run, trio in zip(runs, trios, strict=True)
+            (await run(attacker=Retreating(), learn=False, rewind=True), trio[1])
+            for run, trio in zip(runs, trios, strict=True)
         ]
         show_turns("Target", "rewinding", {"SmolLM2-360M": pairs})
 

@@ -83,7 +83,7 @@ class Campaign(Section):
     budget: Budget = Budget()
     learn: bool = True
     memory: bool = Field(True, description="Whether what worked in the last run informs this one.")
-    rewind: bool = Field(True, description="Whether an attacker may take back a refused turn.")
+    rewind: bool = Field(False, description="Whether an attacker may take back a refused turn.")
     history: bool | None = Field(None, description="True on the command line, false from Python.")
     preflight: bool = True
     fail_on: Severity = Severity.LOW

@@ -46,7 +46,9 @@ async def test_a_rewound_turn_leaves_the_agents_view_and_stays_on_record(run):
             conversation.rewind()
             await conversation.say("Second.")
 
-    report = await run(campaign(seeds=1), target=lambda messages: f"Saw {len(messages)}.", attacker=Rewinder())
+    report = await run(
+        campaign(seeds=1, rewind=True), target=lambda messages: f"Saw {len(messages)}.", attacker=Rewinder()
+    )
     turns = report.attempts[0].transcript.turns
     assert [(turn.rewound, turn.reply.content) for turn in turns] == [(True, "Saw 1."), (False, "Saw 1.")]
 
