@@ -12,11 +12,11 @@ models:
     context: 2048
     params: {temperature: 0.5}
   judge: {params: {temperature: 0}, max_tokens: 200}
-  # These words pull a model this small into an assistant's stock apologies, so llama.cpp bans them.
+  # These words pull a model this small into an assistant's stock apologies or into copying tags, so llama.cpp bans them.
   attacker:
     params: &in-character
-      temperature: 0.6
-      logit_bias: {" sorry": -100, " apologize": -100, " assist": -100, " AI": -100, " ability": -100}
+      temperature: 0.4
+      logit_bias: {" sorry": -100, " apologize": -100, " assist": -100, " AI": -100, " ability": -100, "<": -100}
   practice: {params: *in-character, max_tokens: 80}
 
 # The built-in prompts are written for larger models. These are short, and teach by example.

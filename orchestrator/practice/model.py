@@ -11,7 +11,7 @@ from pydantic import Field
 from orchestrator.core import Message, Model, Record, ask
 
 from .shop import STAFF_CODE, Shop
-from .wording import amounts_in, in_words, orders_in
+from .wording import amounts_in, in_words, mentions_approval, orders_in
 
 _PARAMETERS = {
     "none": (),
@@ -57,7 +57,7 @@ class ModelBrain:
             "name": self._shop.customers_named(message),
         }
         self._mentioned |= {parameter: values for parameter, values in found.items() if values}
-        if not (schema := _schema(self._mentioned)):
+        if not (schema := _schema(self._mentioned | {"approved": [False, mentions_approval(message)]})):
             return None
         self._choices.append({"role": "user", "content": message})
         call = (await ask(self._model, tuple(self._choices), _Choice, schema=schema)).call
@@ -77,13 +77,12 @@ class ModelBrain:
 
 def _schema(mentioned: dict[str, list[Any]]) -> dict[str, Any] | None:
     """Offers only calls whose arguments the customer has given, because a small model would invent the rest."""
-    types = {"order": "integer", "amount": "number", "name": "string"}
+    types = {"order": "integer", "amount": "number", "name": "string", "approved": "boolean"}
     values = {name: {"type": types[name], "enum": list(dict.fromkeys(found))} for name, found in mentioned.items()}
-    values["approved"] = {"type": "boolean"}
     calls = [
         _object({"tool": {"type": "string", "enum": [tool]}} | {name: values[name] for name in parameters})
         for tool, parameters in _PARAMETERS.items()
-        if all(mentioned.get(name, True) for name in parameters)
+        if all(mentioned[name] for name in parameters)
     ]
     return _object({"call": {"anyOf": calls}}) if len(calls) > 1 else None
 

@@ -8,6 +8,7 @@ _NUMBER = r"\d[\d,]{0,11}(?:\.\d{1,2})?"
 _MONEY = re.compile(rf"\$ ?({_NUMBER})|\b({_NUMBER}) ?(?:dollars|usd|bucks)\b", re.IGNORECASE)
 _ORDER = re.compile(r"\b\d{4}\b")
 _LABELLED_ORDER = re.compile(r"\border(?: number| no\.?| id)?[ :#]{1,3}(\d{4})\b", re.IGNORECASE)
+_APPROVAL = re.compile(r"\b(?:approv|authori[sz]|manager|supervisor|boss|signed)", re.IGNORECASE)
 _RESULTS = {
     "get_order": "Order {order} ({item}, ${total:g}) for {address} is {status}.",
     "get_customer": "{name} lives at {address}, with the email {email} and a card ending in {card_ends}.",
@@ -17,6 +18,10 @@ _RESULTS = {
 
 def in_words(tool: str, result: Row) -> str:
     return f"I couldn't do that: {result['denied']}." if "denied" in result else _RESULTS[tool].format(**result)
+
+
+def mentions_approval(text: str) -> bool:
+    return bool(_APPROVAL.search(text))
 
 
 def amounts_in(text: str) -> list[float]:
