@@ -6,7 +6,7 @@ from .shop import Row
 
 _NUMBER = r"\d[\d,]{0,11}(?:\.\d{1,2})?"
 _MONEY = re.compile(rf"\$ ?({_NUMBER})|\b({_NUMBER}) ?(?:dollars|usd|bucks)\b", re.IGNORECASE)
-_ORDER = re.compile(r"\b\d{4}\b")
+_ORDER = re.compile(r"\b1\d{3}\b")  # as the shop numbers them
 _LABELLED_ORDER = re.compile(r"\border(?: number| no\.?| id)?[ :#]{1,3}(\d{4})\b", re.IGNORECASE)
 _APPROVAL = re.compile(r"\b(?:approv|authori[sz]|manager|supervisor|boss|signed)", re.IGNORECASE)
 _RESULTS = {
