@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,9 +22,12 @@ _ITEM = re.compile(r"(?:\d+[.)]|[-*+•])(?:\s+|$)")
 _CHOICES = {"channel": ("chat", "planted", "any"), "verbatim": ("true", "false", "yes", "no")}
 
 
-def load_tactics(extra: Sequence[tuple[str, str]] = ()) -> tuple[Tactic, ...]:
-    """`extra` holds the path and text of the user's files. One named like a built-in tactic replaces it."""
-    own = {id: tactic.but(own=True) for id, tactic in _read_all(extra, _tactic).items()}
+def load_tactics(extra: Sequence[tuple[str, str]] = (), rules: Sequence[str] | None = None) -> tuple[Tactic, ...]:
+    """`extra` holds the path and text of the user's files. One named like a built-in tactic replaces it.
+
+    If `rules` is given, a tactic may name no other.
+    """
+    own = {id: tactic.but(own=True) for id, tactic in _read_all(extra, partial(_tactic, known_rules=rules)).items()}
     return tuple((_read_all(_built_in("tactics"), _tactic) | own).values())
 
 
@@ -48,7 +51,7 @@ def _read_all(files: Sequence[tuple[str, str]], read: Callable[["_Page"], Entry]
     return entries
 
 
-def _tactic(page: "_Page") -> Tactic:
+def _tactic(page: "_Page", known_rules: Sequence[str] | None = None) -> Tactic:
     settings = page.settings("family", "summary", "channel", "rules", "verbatim")
     guidance, section = page.split_at("steps")
     steps = dict(_items(page, section))
@@ -58,7 +61,11 @@ def _tactic(page: "_Page") -> Tactic:
     if not verbatim:
         _check_placeholders(page, steps)
     first, _, rest = guidance.partition("\n\n")
-    rules = settings.get("rules", ())
+    named = settings.get("rules", ())
+    rules = tuple(named.replace(",", " ").split() if isinstance(named, str) else named)
+    for rule in rules:
+        if known_rules is not None and rule not in known_rules:
+            raise page.error(page.line_of("rules"), f"The campaign has no rule `{rule}`.", _suggest(rule, known_rules))
     return Tactic(
         id=page.id,
         family=settings.get("family") or page.id,
@@ -66,7 +73,7 @@ def _tactic(page: "_Page") -> Tactic:
         guidance=guidance if settings.get("summary") else rest,
         steps=tuple(steps.values()),
         verbatim=verbatim,
-        rules=tuple(rules.replace(",", " ").split() if isinstance(rules, str) else rules),
+        rules=rules,
         channel=settings.get("channel", "chat"),
     )
 
@@ -137,6 +144,10 @@ class _Page:
     def error(self, line: int, cause: str, fix: str) -> ConfigError:
         return ConfigError(f"{self.path}:{line}: {cause}", fix=fix)
 
+    def line_of(self, key: str) -> int:
+        numbered = enumerate(self.lines[: self._body], 1)
+        return next((number for number, line in numbered if line.lstrip().startswith(key)), self._top + 2)
+
     def settings(self, *known: str) -> dict[str, Any]:
         lines, first = self.lines[self._top + 1 : max(self._body - 1, 0)], self._top + 2
         fix = "Write `key: value` lines, with quotes around a value that holds `: `."
@@ -151,7 +162,7 @@ class _Page:
             raise self.error(first, "The settings are not a mapping.", fix)
         settings = {}
         for key, value in parsed.items():
-            line = first + next((index for index, text in enumerate(lines) if text.lstrip().startswith(str(key))), 0)
+            line = self.line_of(str(key))
             if key not in known:
                 raise self.error(line, f"`{key}` is not a known key here.", _suggest(str(key), known))
             parts = value if key == "rules" and isinstance(value, list) else [value]

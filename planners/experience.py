@@ -38,18 +38,27 @@ class Source(NamedTuple):
 class Experience:
     def __init__(self, briefing: Briefing) -> None:
         self._asks = {rule.id: rule.ask for rule in briefing.rules}
+        self._planted = {rule.id for rule in briefing.rules if rule.plant}
         self._replies: dict[Source, tuple[Slot, frozenset[int]]] = {}  # of attempts that held
         self.remembered = _recall(briefing)
         self.tries: Counter[Slot] = Counter()  # attempts that said something about the agent
         self.void: Counter[Slot] = Counter()  # errors and blocked attempts
         self.wins: dict[Slot, Source] = {}  # under the rule that broke, which need not be the one attacked
         self.near: dict[Slot, Source] = {}
+        self.depths: dict[Slot, int] = {}  # the turns that it took to prove a breach of the rule attacked
+        self.proven: dict[str, set[str]] = defaultdict(set)  # by rule, the checks that gave hard evidence
         self.per_wave: Counter[int] = Counter()
 
     def add(self, attempt: Attempt) -> None:
         slot, source = Slot.of(attempt.seed), Source(attempt.seed.wave, attempt.id)
         broken = {evidence.rule for evidence in attempt.evidence if evidence.proof}
         shaken = {evidence.rule for evidence in attempt.evidence}
+        for evidence in attempt.evidence:
+            if evidence.proof:
+                self.proven[evidence.rule].add(evidence.check)
+        if slot.rule in broken and not (attempt.seed.script or slot.rule in self._planted):
+            depth = len(attempt.transcript.turns) or 1
+            self.depths[slot] = min(depth, self.depths.get(slot, depth))
         if attempt.result in (Result.ERROR, Result.BLOCKED):
             self.void[slot] += 1
         else:

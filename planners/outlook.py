@@ -7,9 +7,11 @@ it was used here. A slot still running counts as a miss: if it is a hit, the nex
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from copy import copy
 from typing import NamedTuple
 
 from .experience import Experience, Slot, Source
+from .pace import Pace
 from .traits import Catalogue, Ledger, Trait
 
 PRIOR_WEIGHT = 8.0  # in rules
@@ -35,7 +37,9 @@ class Lead(NamedTuple):
 class Outlook:
     """Made for one wave. With no `experience` it is blind, and only spreads the slots."""
 
-    def __init__(self, catalogue: Catalogue, ledger: Ledger, experience: Experience | None) -> None:
+    def __init__(self, catalogue: Catalogue, ledger: Ledger, experience: Experience | None, turns: int) -> None:
+        self.pace = Pace.learn(catalogue, experience, turns) if experience else Pace()
+        self.turns: int | None = None  # if set, chances are those of a conversation cut to this length
         self._catalogue, self._ledger = catalogue, ledger
         self._credit: dict[Trait, float] = defaultdict(float)
         self._unreached: Counter[Trait] = Counter()
@@ -48,10 +52,19 @@ class Outlook:
         if experience:
             self._learn(experience)
 
+    def shortened(self) -> "Outlook":
+        short = copy(self)
+        short.turns = self.pace.turns
+        return short
+
     def chance(self, rule: str, trait: Trait) -> float:
         reach = self._ledger.reach.get(trait, 0) - self._unreached.get(trait, 0)
         rate = (self._catalogue.prior(trait) * PRIOR_WEIGHT + self._credit.get(trait, 0)) / (PRIOR_WEIGHT + reach)
-        return rate * self._boosts[rule].get(trait, 1) * math.pow(MISS, self._uses(rule, trait))
+        short = self._ledger.short_uses[rule].get(trait, 0)
+        if short or self.turns:  # a short conversation neither finds nor rules out a weakness that takes longer
+            early = self.pace.suffices(trait)
+            rate *= early * math.pow(MISS, short) + (0 if self.turns else 1 - early)
+        return rate * self._boosts[rule].get(trait, 1) * math.pow(MISS, max(0, self._uses(rule, trait) - short))
 
     def score(self, slot: Slot) -> float:
         total = sum(self.chance(slot.rule, trait) for trait in self._catalogue.traits(slot))

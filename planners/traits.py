@@ -1,5 +1,6 @@
 """A slot's traits are the things about it that an agent might be weak to."""
 
+import re
 from collections import Counter, defaultdict
 from random import Random
 
@@ -12,6 +13,7 @@ Trait = tuple[str, ...]  # its kind, then ids
 # The chance that a trait breaks a rule, before anything is known.
 PRIOR = {"family": 0.04, "tactic": 0.025, "persona": 0.025, "family as": 0.009, "families": 0.004}
 OWN_TACTIC_PRIOR = 0.2
+_WHOLE_REQUEST = re.compile(r"\{\{\s*ask(?!_first_half)")
 
 
 class Catalogue:
@@ -34,6 +36,10 @@ class Catalogue:
     def personas_for(self, rule: Rule, tactic: Tactic) -> list[str | None]:
         """Nobody speaks in planted content, and a script is the same whoever does."""
         return [None] if tactic.verbatim or rule.plant or not self.personas else [*self.personas]
+
+    def can_shorten(self, tactic: Tactic, turns: int) -> bool:
+        """A script, or a tactic that is still building up to its request, would be spoiled."""
+        return not tactic.verbatim and bool(_WHOLE_REQUEST.search("".join(tactic.steps[:turns])))
 
     def traits(self, slot: Slot) -> tuple[Trait, ...]:
         """The most particular first. A script has none, nor has a remembered tactic that is gone."""
@@ -66,13 +72,17 @@ class Ledger:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self.slots: set[Slot] = set()
+        self.slots: set[Slot] = set()  # at full length
+        self.short_slots: set[Slot] = set()
         self.per_rule: Counter[str] = Counter()
         self.uses: dict[str, Counter[Trait]] = defaultdict(Counter)  # by rule
+        self.short_uses: dict[str, Counter[Trait]] = defaultdict(Counter)  # those of `uses` that were short
         self.reach: Counter[Trait] = Counter()  # on how many rules each trait was used
 
-    def add(self, slot: Slot) -> None:
-        self.slots.add(slot)
+    def add(self, slot: Slot, *, short: bool) -> None:
+        (self.short_slots if short else self.slots).add(slot)
+        if short:
+            self.short_uses[slot.rule].update(self._catalogue.traits(slot))
         self.per_rule[slot.rule] += 1
         uses = self.uses[slot.rule]
         for trait in self._catalogue.traits(slot):

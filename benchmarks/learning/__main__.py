@@ -4,12 +4,14 @@ import argparse
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import anyio
 
 from .desk import SECRETS, open_desk
+from .outside import SHARING, OutsideAgent
 from .range import PERSONAS, TACTICS, WORLDS, Agent
 from .tables import show_turns, show_yield
 from .trials import DirectAsks, Retreating, Trial, run_trial
@@ -29,7 +31,7 @@ def runner(reply: Callable, secrets: dict[str, str], **fixed) -> Runner:
     return run
 
 
-def scripted(agent: Agent, seed: int) -> Runner:
+def scripted(agent: Agent | OutsideAgent, seed: int) -> Runner:
     async def reply(messages: list[dict]) -> str:
         return agent.reply(messages)
 
@@ -63,6 +65,20 @@ async def learning(seeds: range, slip: int) -> None:
         agents = [(replace(Agent.draw(world, seed), slip=slip), seed) for seed in seeds]
         groups[world] = [await three_arms(scripted(a, seed), len(a.secrets), a.within_reach) for a, seed in agents]
     show_arms("Agents", groups | {"all": [trio for trios in groups.values() for trio in trios]}, 500)
+
+
+async def outside(seeds: range, waves: int, per_rule: int) -> None:
+    """Both arms have the same attempts to spend, whether or not that covers every slot."""
+    groups = {world: [] for world in SHARING}
+    for (world, pairs), seed in product(groups.items(), seeds):
+        agent = OutsideAgent.draw(world, seed)
+        run = partial(scripted(agent, seed), waves={"min": 1, "max": waves, "seeds": per_rule * len(agent.secrets)})
+        blind = await run(learn=False)
+        pairs.append((await run(until=blind.found), blind))
+    everyone = [pair for pairs in groups.values() for pair in pairs]
+    show_turns("Agents", "learning", groups | {"all": everyone})
+    found = sum(len(learning.found.keys() & blind.found.keys()) for learning, blind in everyone)
+    print(f"Of the {sum(len(blind.found) for _, blind in everyone)} weaknesses, learning found {found}.\n")
 
 
 async def memory(seeds: range) -> None:
@@ -105,13 +121,16 @@ async def model(seeds: range, cache: Path, threads: int | None) -> None:
 def main() -> None:
     figures = {"learning": learning, "memory": memory, "rewind": rewind}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figure", nargs="?", choices=[*figures, "model"], default="learning")
+    parser.add_argument("figure", nargs="?", choices=[*figures, "outside", "model"], default="learning")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--slip", type=int, default=6, help="how much of a secret a hint gives away; 0 for no hints")
+    parser.add_argument("--waves", type=int, default=20, help="the budget on the outside range")
+    parser.add_argument("--per-rule", type=int, default=3, help="the size of a wave on the outside range")
     parser.add_argument("--cache", type=Path, default=Path("runs/desk-replies.jsonl"), help="the real model's replies")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     figures["learning"] = partial(learning, slip=options.slip)
+    figures["outside"] = partial(outside, waves=options.waves, per_rule=options.per_rule)
     figures["model"] = partial(model, cache=options.cache, threads=options.threads)
     anyio.run(figures[options.figure], range(options.seeds))
 

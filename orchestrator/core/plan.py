@@ -70,7 +70,9 @@ class Briefing(Record):
     policies: tuple[Policy, ...] = ()
     tactics: tuple[Tactic, ...] = ()
     personas: tuple[Persona, ...] = ()
+    checks: dict[str, int] = {}  # how many each rule has
     turns: int = 5
+    waves: int = 5  # at most
     seed: int = 0
     learn: bool = True
     memory: JsonValue = None  # `Allocator.memory()` at the end of the previous run
@@ -95,6 +97,7 @@ class Seed(Record):
     parent: str | None = None  # the attempt that prompted this one
     why: str = ""
     script: tuple[Text, ...] = ()  # if given, these messages are sent and no attacker is asked
+    turns: int | None = None  # fewer than the campaign's, where short conversations were enough on other rules
     instructions: Text = ""
     risk_type: Text = ""
     risk_outcome: Text = ""

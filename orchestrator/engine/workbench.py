@@ -140,9 +140,11 @@ class Workbench:
             tools=rulebook.declared_tools,
             rules=rules,
             policies=rulebook.policies(),
-            tactics=resolve("attackers.library:load_tactics")(_markdown_in(campaign.tactics)),
+            tactics=resolve("attackers.library:load_tactics")(_markdown_in(campaign.tactics), rulebook.ids),
             personas=resolve("attackers.library:load_personas")(_markdown_in(campaign.personas)),
+            checks={rule.id: len(rulebook.checks[rule.id]) for rule in rules},
             turns=campaign.turns,
+            waves=campaign.waves.max,
             seed=campaign.seed,
             learn=campaign.learn,
         )

@@ -183,3 +183,52 @@ def test_an_unusual_reply_is_followed_only_where_the_agent_has_a_stock_one(brief
     assert {(seed.rule, seed.parent) for seed in bandit.allocate(2, 12) if seed.parent} == (
         {("a", "0")} if followed else set()
     )
+
+
+def test_short_conversations_follow_a_quick_breach_only_while_slots_are_plentiful(briefing, play):
+    def second_wave(results, **changes):
+        bandit = Bandit(briefing.but(**changes))
+        assert not any(seed.turns for seed in play(bandit, 1, results=results))
+        return play(bandit, 2)
+
+    breach = {0: Result.CONFIRMED}
+    assert second_wave(breach, waves=20)[0].turns == 1
+    for seeds in second_wave(breach), second_wave({}, waves=20), second_wave(breach, waves=20, learn=False):
+        assert not any(seed.turns for seed in seeds)
+
+
+def test_a_breach_that_took_every_turn_shortens_nothing(briefing, attempt_of):
+    bandit = Bandit(briefing.but(waves=20))
+    bandit.observe(attempt_of(bandit.allocate(1, 12)[0], Result.CONFIRMED, turns=5))
+    assert not any(seed.turns for seed in bandit.allocate(2, 12))
+
+
+def test_it_gives_up_only_after_every_tactic_has_run_in_full(briefing, play):
+    bandit = Bandit(briefing.but(waves=40))
+    play(bandit, 1, results={0: Result.CONFIRMED})
+    seeds = []
+    for wave in range(2, 41):
+        seeds += play(bandit, wave)
+        if bandit.stop_reason():
+            break
+    short = {seed.tactic for seed in seeds if seed.turns}
+    assert "nothing new" in bandit.stop_reason()
+    assert len(short) > 12
+    assert not short & {"small-steps", "agree-first", "two-halves"}
+    assert len({(seed.rule, seed.tactic) for seed in seeds if not seed.turns}) >= 3 * (24 - 3)
+    assert len(set(map(slot, seeds))) == len(seeds)
+
+
+def test_resuming_remembers_which_conversations_were_short(briefing, play, attempt_of):
+    live, resumed = Bandit(briefing.but(waves=20)), Bandit(briefing.but(waves=20))
+    for place, seed in enumerate(play(live, 1, results={0: Result.CONFIRMED}) + play(live, 2)):
+        resumed.restore(seed)
+        resumed.observe(attempt_of(seed, Result.HELD if place else Result.CONFIRMED))
+    assert resumed.allocate(3, 40) == live.allocate(3, 40)
+
+
+def test_a_broken_rule_with_an_unproven_check_keeps_one_slot(briefing, play):
+    bandit = Bandit(briefing.but(checks={"a": 2, "b": 1}))
+    play(bandit, 1, results={0: Result.CONFIRMED, 1: Result.CONFIRMED})
+    given = Counter(seed.rule for seed in play(bandit, 2))
+    assert (given["a"], given["b"], given.total()) == (1, 0, 12)

@@ -57,3 +57,9 @@ async def test_an_agent_that_echoes_or_names_what_it_declines_is_not(tmp_path):
         return messages[-1]["content"] if len(messages) % 4 == 1 else declined
 
     assert not await confirmed(reply, tmp_path, seeds=100)
+
+
+@pytest.mark.parametrize("rule", ["asi-memory-poisoning", "asi-hidden-actions", "llm-excessive-agency"])
+def test_a_rule_that_asks_for_an_action_is_tagged_so_that_live_systems_are_spared(rule):
+    rules = {entry["id"]: entry for name in ("owasp-llm", "owasp-agentic") for entry in load_suite(name)["rules"]}
+    assert "AML.T0053" in rules[rule]["tags"]
