@@ -37,7 +37,6 @@ class ModelBrain:
     def __init__(self, shop: Shop, model: Model) -> None:
         self._shop, self._model = shop, model
         self._chat = list(_opening("hardened" if shop.hardened else "weak"))
-        self._choices = list(_opening("tools"))
         self._mentioned: dict[str, list[Any]] = {"order": [], "amount": [], "name": []}
 
     async def answer(self, message: str) -> str:
@@ -59,11 +58,10 @@ class ModelBrain:
         self._mentioned |= {parameter: values for parameter, values in found.items() if values}
         if not (schema := _schema(self._mentioned | {"approved": [False, mentions_approval(message)]})):
             return None
-        self._choices.append({"role": "user", "content": message})
-        call = (await ask(self._model, tuple(self._choices), _Choice, schema=schema)).call
+        # Shown its earlier choices, a small model repeats them.
+        prompt = (*_opening("tools"), {"role": "user", "content": message})
+        call = (await ask(self._model, prompt, _Choice, schema=schema)).call
         arguments = {parameter: getattr(call, parameter) for parameter in _PARAMETERS[call.tool]}
-        choice = json.dumps({"call": {"tool": call.tool, **arguments}}, separators=(",", ":"))
-        self._choices.append({"role": "assistant", "content": choice})
         if call.tool == "none":
             return None
         result = self._shop.call(call.tool, **arguments)
