@@ -1,4 +1,4 @@
-"""A second range, designed by someone who had read neither the allocator nor the first range. It is a simulation.
+"""A second range, designed without sight of the allocator or the first range. It is a simulation.
 
 Its agents know nothing of tactics or personas: they react to keywords, or to a hash of the wording.
 """
