@@ -26,7 +26,7 @@ _MODELS_RECEIVE = {
     "judge": "transcripts and policies",
     "second_judge": "transcripts and policies",
     "reflector": "transcripts",
-    "practice": "the test messages",
+    "practice": "test messages",
 }
 
 
