@@ -1,5 +1,6 @@
 """The one layer in which a request is paced, paid for, timed and retried."""
 
+import asyncio
 import random
 import time
 from collections import Counter
@@ -7,7 +8,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
-import anyio
 from pydantic_core import to_json
 
 from ..config.models import Price
@@ -91,11 +91,7 @@ class Gate:
         receipt = Receipt(permit.usd)
         try:
             await tape.announce(self.role, permit.usd)
-            with anyio.move_on_after(self.timeout) as timer:
-                answer = await send(cap)
-            if timer.cancelled_caught:
-                fix = "Check the server, or raise `timeout`."
-                raise CallError(f"No whole reply came in {self.timeout:g} s.", fix=fix, fault=Fault.TIMEOUT)
+            answer = await self._in_time(send, cap)
             if counted and answer.usage:
                 self._meter.note(parts, answer.usage.input_tokens)
             price = self.price()
@@ -110,6 +106,14 @@ class Gate:
             raise
         finally:
             self.settle(permit, receipt, tape)
+
+    async def _in_time(self, send: Send[Answer], cap: int | None) -> Answer:
+        try:
+            async with asyncio.timeout(self.timeout):  # under an anyio deadline, the SDK does more for every call
+                return await send(cap)
+        except TimeoutError:
+            fix = "Check the server, or raise `timeout`."
+            raise CallError(f"No whole reply came in {self.timeout:g} s.", fix=fix, fault=Fault.TIMEOUT) from None
 
     async def reserve(self, input_tokens: int, tape: Tape) -> Permit:
         price = self.price() if self.ledger.budget.usd else None

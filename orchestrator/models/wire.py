@@ -2,22 +2,21 @@
 
 import ssl
 from collections.abc import Mapping
-from functools import lru_cache, partial
-from typing import Any, Self
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
 from urllib.parse import quote, urlsplit
 
 import aiohttp
 import httpx2
 import openai
 import yarl
+from openai._models import FinalRequestOptions
 from pydantic_core import to_json
 
 from ..config.models import EndpointSpec
 from ..net import MAX_REPLY_BYTES, USER_AGENT, connection_error, status_error, too_large
 
-# A run has a handful of addresses, and parsing one costs a tenth of a call.
-_sdk_url = lru_cache(httpx2.URL)
-_aiohttp_url = lru_cache(partial(yarl.URL, encoded=True))
+_NO_HEADERS = httpx2.Headers()
 
 
 class Wire:
@@ -41,12 +40,11 @@ class Wire:
 
     async def post(self, path: str, body: Mapping[str, Any], headers: Mapping[str, str] | None = None) -> bytes:
         """The body of a successful response. `path` is like `/chat/completions`."""
-        # No `security`, so that the SDK adds no key of its own.
-        options: openai.RequestOptions = {"headers": headers or {}, "params": {}, "security": {}}
         if self._spec.api_version:
-            options["params"] = {"api-version": self._spec.api_version}
             path = _azure_prefix(self._spec.address, path, body.get("model", "")) + path
-        response = await self._sdk.post(path, content=to_json(body), cast_to=httpx2.Response, options=options)
+        route = self._sdk.route(path, tuple(headers.items()) if headers else ())
+        options = route.options.model_copy(update={"content": to_json(body), "json_data": route})
+        response = await self._sdk.request(httpx2.Response, options)
         return response.content
 
 
@@ -55,6 +53,15 @@ def _azure_prefix(address: str, path: str, deployment: str) -> str:
     prefix = "" if "/openai" in base else "/openai"
     deployed = path == "/chat/completions" and "/deployments/" not in base
     return f"{prefix}/deployments/{quote(deployment, safe='')}" if deployed else prefix
+
+
+class _Route(NamedTuple):
+    """All of a request but its body. The SDK works it out once, which saves a fifth of each call's CPU."""
+
+    options: FinalRequestOptions
+    request: httpx2.Request
+    url: yarl.URL
+    headers: dict[str, str]
 
 
 class _Client(openai.AsyncOpenAI):
@@ -70,7 +77,8 @@ class _Client(openai.AsyncOpenAI):
         if key := spec.api_key and spec.api_key.get_secret_value():
             headers |= {"api-key": key} if spec.api_version else {"Authorization": f"Bearer {key}"}
         self._configured = headers | spec.headers
-        self._prepare_url = lru_cache(self._prepare_url)  # type: ignore[method-assign]
+        self._params = {"api-version": spec.api_version} if spec.api_version else {}
+        self.route = lru_cache(maxsize=1024)(self._route)
 
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
@@ -78,6 +86,33 @@ class _Client(openai.AsyncOpenAI):
 
     def _validate_headers(self, headers: object, custom_headers: object) -> None:
         """A local server needs no key."""
+
+    def _route(self, path: str, headers: tuple[tuple[str, str], ...]) -> _Route:
+        # No `security`, so that the SDK adds no key of its own.
+        options = FinalRequestOptions.construct(
+            method="post", url=path, headers=dict(headers), params=self._params, security={}, idempotency_key=""
+        )
+        request = super()._build_request(options)
+        sent = {name: value for name, value in request.headers.items() if name != "content-length"}
+        return _Route(options, request, yarl.URL(str(request.url), encoded=True), sent)
+
+    def _build_request(self, options: FinalRequestOptions, *, retries_taken: int = 0) -> httpx2.Request:
+        assert isinstance(options.json_data, _Route) and isinstance(options.content, bytes)
+        return _Request(options.json_data, options.content)
+
+
+class _Request(httpx2.Request):
+    def __init__(self, route: _Route, body: bytes) -> None:
+        self.method, self.url, self.headers, self.extensions = "POST", route.request.url, _NO_HEADERS, {}
+        self.route, self._content = route, body
+
+
+class _Answer(httpx2.Response):
+    """A success whose body is already read and decoded."""
+
+    def __init__(self, body: bytes, request: httpx2.Request) -> None:
+        self.status_code, self.headers, self.extensions, self.is_closed = 200, _NO_HEADERS, {}, True
+        self._request, self._content = request, body
 
 
 class _Direct(httpx2.AsyncClient):
@@ -87,18 +122,16 @@ class _Direct(httpx2.AsyncClient):
         super().__init__(transport=httpx2.AsyncBaseTransport(), trust_env=False)
         self._session = session
 
-    def build_request(self, method: str, url: Any, **options: Any) -> httpx2.Request:
-        return httpx2.Request(
-            method, _sdk_url(url), params=options["params"], headers=options["headers"], content=options["content"]
-        )
-
     async def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
+        assert isinstance(request, _Request)
+        route, data = request.route, aiohttp.BytesPayload(request.content)
         try:
-            url, sent = _aiohttp_url(str(request.url)), request.headers.multi_items()
-            async with self._session.post(url, data=request.content, headers=sent, allow_redirects=False) as response:
+            async with self._session.post(
+                route.url, data=data, headers=route.headers, allow_redirects=False
+            ) as response:
                 body = bytearray()
-                async for chunk in response.content.iter_any():
-                    body += chunk
+                while not response.content.at_eof():
+                    body += await response.content.readany()
                     if len(body) > MAX_REPLY_BYTES:
                         raise too_large()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
@@ -106,11 +139,3 @@ class _Direct(httpx2.AsyncClient):
         if response.status >= 300:
             raise status_error(response.status, response.headers, bytes(body))
         return _Answer(bytes(body), request)
-
-
-class _Answer(httpx2.Response):
-    """A success whose body is already read and decoded."""
-
-    def __init__(self, body: bytes, request: httpx2.Request) -> None:
-        super().__init__(200, stream=httpx2.ByteStream(b""), request=request)
-        self._content, self.is_closed = body, True
