@@ -68,7 +68,11 @@ def _print_finding(finding: Finding, *, quote: bool) -> None:
     label = click.style(f"{finding.result}, {finding.severity}", fg=_COLOURS[finding.result])
     state = wording.state(finding).lower() + (", waived" if finding.waiver else "")
     click.echo(f"  {finding.id} ({label}, {state}, {finding.hits} of {finding.tries} tries)", nl=False)
-    shown = f'"{_line(finding.evidence[0].quote)}"' if quote and finding.evidence else _line(finding.claim)
+    shown = (
+        f'"{_line(finding.evidence[0].quote)}"'
+        if quote and finding.evidence and finding.evidence[0].quote
+        else _line(finding.claim)
+    )
     click.echo(f"\n  {shown}" if quote else f": {shown}")
 
 
