@@ -9,7 +9,7 @@ from functools import cache, partial
 import anyio
 from anyio.abc import TaskGroup
 from temporalio import activity
-from temporalio.worker import Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from ..calls.ledger import Ledger
 from ..calls.tape import Tape
@@ -55,6 +55,8 @@ class CampaignWorker:
             max_heartbeat_throttle_interval=timedelta(seconds=link.settings.failover / 4),
             graceful_shutdown_timeout=timedelta(seconds=grace),
             disable_eager_activity_execution=True,
+            # Each poll that a frozen worker leaves open swallows one of a job's few tries.
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
         )
         # It gets no work there. Being seen lets a run that it cannot serve say why.
         lobby = Worker(

@@ -146,7 +146,7 @@ async def test_a_frozen_worker_that_wakes_up_adds_nothing_to_the_conversation(fl
     sleeper.send_signal(signal.SIGSTOP)
     frozen.set()
     async with fleet.worker(file):
-        await taken_over.wait()
+        await until(lambda: taken_over.is_set() or running.done())
         sleeper.send_signal(signal.SIGCONT)
         sleeper.send_signal(signal.SIGTERM)
         await sleeper.communicate()
