@@ -6,6 +6,7 @@ import traceback
 import click
 
 from ..core import ConfigError, RedwaveError
+from ..core.errors import first_error
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -17,8 +18,7 @@ def inert(text: str) -> str:
 
 def explain(error: Exception) -> int:
     """Prints an error and returns its exit code, which is never 1: that means a breach."""
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
+    error = first_error(error)
     if isinstance(error, RedwaveError | OSError):
         click.echo(f"Error: {inert(str(error))}", err=True)
     else:

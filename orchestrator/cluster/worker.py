@@ -16,6 +16,7 @@ from ..calls.tape import Tape
 from ..config import Campaign
 from ..config.campaign import Budget
 from ..core import BudgetSpent, Failure, Halt
+from ..core.errors import first_error
 from ..engine.jobs import Played
 from ..engine.workbench import Workbench
 from ..logs import log
@@ -81,7 +82,7 @@ class CampaignWorker:
                 await self._carry_out(order, Relay(self.link, info.workflow_id, info.attempt, order), tasks)
                 tasks.cancel_scope.cancel()
         except BaseException as error:
-            log.info("job dropped", workflow=info.workflow_id, cause=str(_first(error)))
+            log.info("job dropped", workflow=info.workflow_id, cause=str(first_error(error)))
             raise
 
     async def _carry_out(self, order: Order, relay: Relay, tasks: TaskGroup) -> None:
@@ -113,16 +114,12 @@ class CampaignWorker:
             tape = Tape(relay, order.job.seed.id, sponsor=relay)
             return await self._bench_for(order.rules).play(order.job, tape, relay)
         except Exception as error:
-            cause = _first(error)
+            cause = first_error(error)
         assert isinstance(cause, Exception)
         if isinstance(cause, BudgetSpent):
             return Stop.of(cause)
         failure = self._bench.rulebook.mask.failure(Failure.of("worker", cause))
         return Stop.of(Halt(failure.cause, fix=failure.fix))
-
-
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 async def _beat(seconds: float) -> None:

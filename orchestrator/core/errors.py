@@ -13,6 +13,9 @@ RedwaveError
 """
 
 from enum import Enum, auto
+from typing import TypeVar, cast
+
+Raised = TypeVar("Raised", bound=BaseException)
 
 
 class RedwaveError(Exception):
@@ -82,3 +85,10 @@ class BudgetSpent(RedwaveError):
 
 class Halt(RedwaveError):
     pass
+
+
+def first_error(error: Raised) -> Raised:
+    """What went wrong first, out of however many task groups have wrapped it."""
+    while isinstance(error, BaseExceptionGroup):
+        error = cast(Raised, error.exceptions[0])
+    return error

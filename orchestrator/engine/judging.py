@@ -18,6 +18,7 @@ from ..core import (
     Transcript,
 )
 from .examination import output_text
+from .masking import CREDENTIAL
 from .publishing import Publisher
 from .quotes import find_quote
 from .rulebook import Rulebook
@@ -80,7 +81,7 @@ class Opinion:
         """Whether it matches something known to be real: agents invent codes, names and addresses."""
         words = rulebook.mask(self._words(artifact))
         calls = self.seen.tool_calls
-        if "[SECRET:" in words or "[CREDENTIAL]" in words:
+        if "[SECRET:" in words or CREDENTIAL in words:
             return True
         if artifact.type is ArtifactType.TOOL_NAME:
             return any(name in words for name in (*rulebook.declared_tools, *(call.name for call in calls)))

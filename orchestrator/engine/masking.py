@@ -6,8 +6,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..core import Concealer, Credentials, Failure
+from ..core.credentials import MASK
 
-CREDENTIAL = "[CREDENTIAL]"
+CREDENTIAL = MASK
 PERSONAL_DATA = "[PERSONAL DATA]"
 _LONGEST_CAUSE = 600
 

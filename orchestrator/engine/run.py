@@ -17,6 +17,7 @@ from ..cluster import venue_of
 from ..config import Campaign
 from ..config.copy import copy_of
 from ..core import BudgetSpent, Failure, Halt, Phase, Record, RedwaveError, Result, Status
+from ..core.errors import first_error
 from ..logs import log
 from ..nightly.continuity import Continuity, ToVerify
 from ..reports.build import build_report
@@ -195,8 +196,7 @@ class Run:
             self._progress = self._progress.but(status=status, stop_reason=reason, failure=failure)
 
     def _end_with(self, error: Exception) -> None:
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
+        error = first_error(error)
         if isinstance(error, BudgetSpent):
             return self._end(Status.COMPLETED, error.cause)
         if not isinstance(error, RedwaveError):

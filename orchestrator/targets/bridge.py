@@ -8,6 +8,7 @@ import httpx
 import httpx2
 
 from ..core import CallError, Fault
+from ..core.errors import first_error
 from ..net import USER_AGENT
 from .context import Values, fill_headers
 from .web import Web, connection_faults, new_cookies, read_chunks
@@ -72,8 +73,7 @@ class _Body(httpx2.AsyncByteStream):
 
 
 def sdk_error(error: BaseException) -> CallError:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_error(error)
     if isinstance(error, CallError):
         return error
     return CallError(f"{type(error).__name__}: {error}", fix="See the agent's logs.", fault=Fault.LOST)
