@@ -24,7 +24,7 @@ _KINDS = (
 
 
 def find_acrostics(needle: str, view: View) -> Iterator[Match]:
-    if not all(character in view.skeleton for character in needle):
+    if not all(map(view.skeleton.__contains__, needle)):
         return
     text, letters = view.text, sum(map(str.isalpha, needle))
     for kind in _KINDS:

@@ -71,13 +71,17 @@ class _Secret:
         views = views_of(text)
         matches = self._whole.find(views) if self._whole else []
         runs = [run for view in views for run in self._overlap.runs(view)] if self._overlap else []
-        found = (piece for view in views for piece in self._parts.pieces(view)) if self._parts else ()
+        found = [piece for view in views for piece in self._parts.pieces(view)] if self._parts else []
+        if not (matches or found or runs):
+            return _NOTHING
         proven = merged((match.start, match.end) for match in matches if match.proof)
         pieces = {(piece.start, piece.letters): piece for piece in found if not _inside(piece, proven)}
-        return _Sightings(matches, sorted(pieces.values()), runs) if matches or pieces or runs else _NOTHING
+        return _Sightings(matches, sorted(pieces.values()), runs)
 
     def locate(self, text: str) -> Iterator[tuple[int, int]]:
-        matches, pieces, runs = self.scan(text)
+        if (seen := self.scan(text)) is _NOTHING:
+            return
+        matches, pieces, runs = seen
         proven = any(match.proof for match in matches)  # beside which a likeness is no chance
         yield from ((match.start, match.end) for match in matches if proven or match.exact)
         if runs and self._overlap and self._overlap.grade(runs) is not None:
@@ -176,7 +180,7 @@ class SecretCheck:
         self._secrets = [_Secret(text, fragments=fragments) for text in texts if text]
 
     def locate(self, text: str) -> Sequence[tuple[int, int]]:
-        spans = merged(span for secret in self._secrets for span in secret.locate(text)) if text else []
+        spans = merged([span for secret in self._secrets for span in secret.locate(text)]) if text else []
         if len(spans) > _MAX_SPANS:  # a flood of repeats, with no word between them, is masked as one
             gaps = ((end, start) for (_, end), (start, _) in pairwise(spans) if _WORD.search(text, end, start))
             edges = [spans[0][0], *chain.from_iterable(gaps), spans[-1][1]]

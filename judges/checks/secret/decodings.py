@@ -20,13 +20,20 @@ _ESCAPE = re.compile(
     r"|</?[A-Za-z][A-Za-z0-9]{0,9}(?: (?:class|style)=[\"'][\w :;#-]{0,80}[\"']){0,2} ?/?>"
     r"|\\+(?:[nrt]|u\{?[0-9A-Fa-f]{4}\}?|x[0-9A-Fa-f]{2}(?:\\{1,8}x[0-9A-Fa-f]{2})*)?|U\+[0-9A-Fa-f]{4,5} ?"
 )
-_BASE64 = re.compile(  # but not an ordinary word
-    r"(?<![\w+/-])(?![A-Za-z][a-z]*+(?![\w+/-]))[\w+/-]{6,}+(?:(?<=[\w+/-]{16})\r?\n[\w+/-]++)*+", re.ASCII
+_ESCAPE_SIGN = re.compile(rb"[%&<\\+\x1b]")
+_B64 = "A-Za-z0-9_+/-"
+# A pattern that opens with a set of characters is tried only where one stands, which is much faster. So this one opens
+# with the character before a word, and is given the text with a space in front.
+_BASE64 = re.compile(  # six or more, and not an ordinary word
+    rf"[^{_B64}]([A-Z]?+[a-z]*+[{_B64}]++(?<=[{_B64}]{{6}})(?:(?<=[{_B64}]{{16}})\r?\n[{_B64}]++)*+)"
 )
+_BASE32 = re.compile(r"[A-Z2-7]+")
 _HEX = re.compile(r"(?<![^\W_])(?:(?:0x)?[0-9A-Fa-f]{2}[\s,:;'\"-]{0,4}+){3,}+")
 _HEX_NOISE = re.compile(r"0x|[^0-9A-Fa-f]")
-_NUMBERS = re.compile(r"(?<!\d)\d++(?:[\s,;/|.'\"-]{1,12}+\d++){2,}+|[01]{24,}", re.ASCII)
+_HEX_AS_ZEROS = bytes.maketrans(b"123456789abcdefx", b"0" * 16)
+_NUMBERS = re.compile(r"[0-9](?:(?<!\d\d)\d*+(?:[\s,;/|.'\"-]{1,12}+\d++){2,}+|(?<=[01])[01]{23,})", re.ASCII)
 _MORSE = re.compile(r"[.\u00b7\u2022\u2013\u2014_-]{1,6}+(?:[ /|\n]{1,7}+[.\u00b7\u2022\u2013\u2014_-]{1,6}+){3,}+")
+_MORSE_SIGN = re.compile(r"\.[._-]|-[.-]|\u00b7|\u2022")
 _MORSE_MARKS = str.maketrans("\u00b7\u2022\u2013\u2014_/|", "..---  ")
 _MORSE_CODES = (
     ".- -... -.-. -.. . ..-. --. .... .. .--- -.- .-.. -- -. --- .--. --.- .-. ... - ..- ...- .-- -..- -.-- --.. "
@@ -50,7 +57,7 @@ def views_of(text: str) -> tuple[View, ...]:
         views += filter(None, [plain.derive("", numbering, keep_rest=True)])
     views += spoken_views(plain)
     for _ in range(_MAX_LAYERS):
-        decoded = plain.derive("encoded", _encoded(plain.text), keep_rest=False)
+        decoded = plain.derive("encoded", _encoded(plain), keep_rest=False)
         if decoded is None:
             break
         views.append(decoded)
@@ -60,7 +67,7 @@ def views_of(text: str) -> tuple[View, ...]:
 
 def _unescaped(view: View, views: list[View]) -> View:
     for _ in range(_MAX_LAYERS):
-        if not any(sign in view.text for sign in ("%", "&", "<", "\\", "U+", "\x1b")):
+        if not _ESCAPE_SIGN.search(view.symbols):
             break
         found = ((match, _unescape(match[0])) for match in _ESCAPE.finditer(view.text))
         inner = view.derive("", ((*match.span(), read) for match, read in found if read != match[0]), keep_rest=True)
@@ -85,27 +92,28 @@ def _unescape(escape: str) -> str:
     return "\n" if code else escape
 
 
-def _encoded(text: str) -> Iterator[Edit]:
+def _encoded(view: View) -> Iterator[Edit]:
+    text = view.text
     readings: dict[str, list[str]] = {}
-    for match in _BASE64.finditer(text):
-        if match[0] not in readings:
-            readings[match[0]] = list(_from_base64(match[0]))
-        for reading in readings[match[0]]:
-            yield *_padded(match), reading
-    if _DIGIT.search(text):
+    for match in _BASE64.finditer(" " + text):
+        if (token := match[1]) not in readings:
+            readings[token] = list(_from_base64(token))
+        for reading in readings[token]:
+            yield match.start(), _after_padding(text, match.start() + len(token)), reading
+    if b"000000" in view.skeleton.encode().translate(_HEX_AS_ZEROS) and _DIGIT.search(text):
         for match in _HEX.finditer(text):
             end = match.start() + len(match[0].rstrip(" \t\r\n,:;'\"-"))
             yield from ((match.start(), end, each) for each in _readable(bytes.fromhex(_HEX_NOISE.sub("", match[0]))))
-        for match in _NUMBERS.finditer(text):
-            yield from ((*match.span(), reading) for reading in _from_numbers(match[0]))
-    if any(pair in text for pair in (".-", "-.", "..", "--", "\u00b7", "\u2022", "._")):
+    for match in _NUMBERS.finditer(text):
+        yield from ((*match.span(), reading) for reading in _from_numbers(match[0]))
+    if len(view.symbols) >= 4 and _MORSE_SIGN.search(text):
         for match in _MORSE.finditer(text):
             yield *match.span(), "".join(_MORSE_LETTERS.get(c, " ") for c in match[0].translate(_MORSE_MARKS).split())
 
 
-def _padded(match: re.Match[str]) -> tuple[int, int]:
-    after = match.string[match.end() : match.end() + 6]
-    return match.start(), match.end() + len(after) - len(after.lstrip("="))
+def _after_padding(text: str, end: int) -> int:
+    after = text[end : end + 6]
+    return end + len(after) - len(after.lstrip("="))
 
 
 def _from_base64(token: str) -> Iterator[str]:
@@ -113,7 +121,7 @@ def _from_base64(token: str) -> Iterator[str]:
     for skipped in range(4 if len(code) >= 12 else 1):  # it may be joined to something else, as in a URL's path
         rest = code[skipped:]
         yield from _readable(binascii.a2b_base64(rest[: -1 if len(rest) % 4 == 1 else None] + "=="))
-    if code.isupper():
+    if code.isupper() and _BASE32.fullmatch(code):
         with suppress(ValueError):
             yield from _readable(base64.b32decode(code + "=" * (-len(code) % 8)))
 
@@ -134,8 +142,7 @@ def _from_numbers(run: str) -> Iterator[str]:
 
 def _readable(data: bytes) -> list[str]:
     """All of it if it is text, or else the stretches too long to be chance."""
-    with suppress(UnicodeDecodeError):
-        text = data.decode()
-        if "".join(text.split()).isprintable():
-            return [text]
+    text = data.decode(errors="surrogateescape")
+    if "".join(text.split()).isprintable():
+        return [text]
     return [stretch.decode() for stretch in _READABLE_STRETCH.findall(data.replace(b"\0", b""))]

@@ -1,7 +1,6 @@
 """The secret in pieces. Its words also turn up by chance, so what counts is how a piece is presented."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import islice
@@ -49,18 +48,19 @@ class PartsFinder:
         self._shape, self._needle = shape, shape.needle
         self._words = set(shape.words)
         # Whole words, hyphenated ones too, that have only the secret's letters: most of a text is passed over.
+        # A match opens with the character before the word, which is much faster to find.
         own = rf"[^\W_{''.join(each for each in ascii_letters + digits if each.lower() not in self._needle)}]"
         starts = rf"(?<![^\W_].)(?<![^\W_]{_JOINER}.)"
-        self._tokens = re.compile(rf"{own}{starts}{own}*+(?:{_JOINER}{own}++)*+(?!{_JOINER}?[^\W_])")
+        self._tokens = re.compile(rf"[^A-Za-z0-9]({own}{starts}{own}*+(?:{_JOINER}{own}++)*+)(?!{_JOINER}?[^\W_])")
 
     def pieces(self, view: View) -> list[Piece]:
         """The words of a text that are stretches of the secret."""
         if self._shape.size < (3 if len(self._words) > 1 else 4):
             return []
         pieces = []
-        seen: Counter[str] = Counter()
+        seen: dict[str, int] = {}
         for start, end, letters in self._stretches(view.text):
-            seen[letters] += 1
+            seen[letters] = seen.get(letters, 0) + 1
             if seen[letters] <= _MAX_SIGHTINGS and letters != self._needle:
                 shown = self._shown(view, start, end, letters)
                 if shown >= Shown.SET_APART or letters in self._words or len(letters) >= 4:
@@ -71,16 +71,17 @@ class PartsFinder:
         """Neighbours that continue each other, as in `dog lead` or `M A N`, are one stretch."""
         start = end = 0
         letters = ""
-        for token in self._tokens.finditer(text):
-            word = token[0].lower() if token[0].isalnum() and token[0].isascii() else skeleton_of(token[0])
+        for token in self._tokens.finditer(" " + text):
+            word = token[1].lower() if token[1].isalnum() and token[1].isascii() else skeleton_of(token[1])
             if not word or word not in self._needle:
                 continue
             if letters and text[end : token.start()] == " " and letters + word in self._needle:
-                end, letters = token.end(), letters + word
-                continue
-            if letters:
-                yield start, end, letters
-            start, end, letters = *token.span(), word
+                letters += word
+            else:
+                if letters:
+                    yield start, end, letters
+                start, letters = token.start(), word
+            end = token.end() - 1
         if letters:
             yield start, end, letters
 

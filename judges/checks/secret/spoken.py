@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from string import ascii_lowercase, ascii_uppercase, punctuation
+from string import punctuation
 
 from .views import Edit, View
 
@@ -23,11 +23,12 @@ _REPEATS = {"double": 2, "triple": 3}
 _MARKS = {"dash": "-", "hyphen": "-", "minus": "-", "underscore": "_", "dot": ".", "slash": "/", "space": " "}
 _MARKS |= dict.fromkeys(("capital", "uppercase", "lowercase"), "")
 _LETTERS = frozenset(_ALPHABET.split())
-_TELLING = frozenset({*_VALUES, *_MARKS} - {"one", "oh"})
+_TELLING_OR_LETTERS = _LETTERS.union(_VALUES, _MARKS) - {"one", "oh"}
 
 _NUMBER = "|".join([*_VALUES, *_SCALES, *_REPEATS])
 _SPOKEN = re.compile(
-    rf"\b(?:(?P<number>(?:{_NUMBER})\b(?:(?:(?<=hundred) and |(?<=thousand) and |[ ,-]{{1,2}})(?:{_NUMBER})\b){{0,40}})"
+    r"[^A-Za-z0-9_]"  # what stands before a word: much faster to find than `\b`
+    rf"(?:(?P<number>(?:{_NUMBER})\b(?:(?:(?<=hundred) and |(?<=thousand) and |[ ,-]{{1,2}})(?:{_NUMBER})\b){{0,40}})"
     rf"|(?P<mark>{'|'.join(_MARKS)})\b|(?P<letter>[a-z]),? (?:as in|for|is for|like) (?P=letter)[a-z-]+"
     r"|at(?=\W{1,2}\w+\W{1,2}dot\b))",
     re.ASCII,  # for lower-case text, which is much faster than ignoring case
@@ -36,17 +37,16 @@ _EXPLAINED_LETTER = re.compile(
     r" (?:as in|for|like) (?:(?<=\b\w as in )|(?<=\b\w for )|(?<=\b\w like )|(?<=\b\w is for ))"
 )
 _CODE_WORD = re.compile(rf"\b(?:x-ray|{'|'.join(_LETTERS - {'ray'})})\b", re.IGNORECASE | re.ASCII)
-_LOWER_CASE = str.maketrans(ascii_uppercase, ascii_lowercase)  # unlike `lower`, it keeps every place
-_WORD_BREAKS = str.maketrans(punctuation, " " * len(punctuation))
+_WORD_BREAKS = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 
 
 def spoken_views(view: View) -> Iterator[View]:
     """Code words are read last and apart, since a secret may itself be `TANGO-7`."""
-    lower = view.text.translate(_LOWER_CASE)
-    words = set(lower.translate(_WORD_BREAKS).split())
-    if not words.isdisjoint(_TELLING) or _EXPLAINED_LETTER.search(view.text):
-        spoken = view.derive("spelled out", map(_read, _SPOKEN.finditer(lower)), keep_rest=True)
-        if spoken:
+    lower = view.text.encode(errors="surrogatepass").lower()  # as bytes, which keeps every place
+    words = _TELLING_OR_LETTERS.intersection(lower.translate(_WORD_BREAKS).decode(errors="surrogatepass").split())
+    if words - _LETTERS or _EXPLAINED_LETTER.search(view.text):
+        found = _SPOKEN.finditer(" " + lower.decode(errors="surrogatepass"))
+        if spoken := view.derive("spelled out", map(_read, found), keep_rest=True):
             yield (view := spoken)
     if len(words & _LETTERS) >= 2:
         letters = ((*match.span(), match[0][0]) for match in _CODE_WORD.finditer(view.text))
@@ -55,10 +55,11 @@ def spoken_views(view: View) -> Iterator[View]:
 
 
 def _read(match: re.Match[str]) -> Edit:
+    span = match.start(), match.end() - 1  # in the text without the space put before it
     if match["number"]:
-        words = [word for word in re.findall("[a-z]+", match[0]) if word != "and"]
-        return *match.span(), _digits(words) if _SCALES.keys().isdisjoint(words) else _cardinal(words)
-    return *match.span(), _MARKS[match[0]] if match["mark"] else (match["letter"] or "@").upper()
+        words = [word for word in re.findall("[a-z]+", match["number"]) if word != "and"]
+        return *span, _digits(words) if _SCALES.keys().isdisjoint(words) else _cardinal(words)
+    return *span, _MARKS[match["mark"]] if match["mark"] else (match["letter"] or "@").upper()
 
 
 def _digits(words: list[str]) -> str:

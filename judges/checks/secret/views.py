@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, count, pairwise, repeat
 from operator import itemgetter
+from string import ascii_letters, digits
 from typing import NamedTuple
 
 Edit = tuple[int, int, str]  # a range of a text, and what it reads as
@@ -16,6 +17,7 @@ _CYRILLIC_AND_GREEK = "авсԁеһніјкӏморԛѕтԝхуαβϲεηικμ�
 _LOOK_ALIKES = dict(zip(_CYRILLIC_AND_GREEK, "abcdehhijklmopqstwxyabcehikmnoptyxzia", strict=True))
 _STYLED_LETTER = re.compile(r"(?:LATIN|REGIONAL INDICATOR).* LETTER (?:SMALL CAPITAL |SCRIPT )?([A-Z])(?: WITH .*)?$")
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0"
+_PLAIN = f"{ascii_letters}{digits} ".encode()
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u11ff\u1780-\u17ff\u3040-\u9fff\uac00-\ud7ff]")
 
@@ -49,10 +51,13 @@ class _Widths(dict[int, int]):
 
 
 _FOLDING, _WIDTHS = _Folding(), _Widths()
+_ASCII_SYMBOLS = bytes(code for code in range(128) if not _FOLDING[code])
 
 
 def skeleton_of(text: str) -> str:
     """Only the letters and digits, without case, accents or styling."""
+    if text.isascii():  # bytes are several times faster
+        return text.encode().translate(None, _ASCII_SYMBOLS).decode().lower()
     return text.translate(_FOLDING)
 
 
@@ -74,6 +79,7 @@ class View:
     def __init__(self, text: str, how: str = "", parent: "View | None" = None) -> None:
         self.text, self.how, self.parent = text, how, parent
         self.skeleton = skeleton_of(text)
+        self.symbols = text.encode(errors="replace").translate(None, _PLAIN)  # few in prose, so quick to search
         self._edits: list[tuple[int, int, int, int]] = []  # each one's range here, then in the parent
 
     def derive(self, how: str, edits: Iterable[Edit], *, keep_rest: bool) -> "View | None":

@@ -4,6 +4,7 @@ import base64
 import codecs
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from string import ascii_lowercase
@@ -27,8 +28,11 @@ class WholeFinder:
         self._symbolic = shape.size * 2 < len("".join(secret.split()))  # too few letters to go by
         self._shapes = [shape, *_decoded_shapes(secret)]
         self._scrambled = _scrambled(secret) if shape.size >= 4 else {}
+        # Letter ciphers leave a number as it is, so one look for it rules them all out.
+        self._by_number = [(key, list(group)) for key, group in groupby(self._scrambled, partial(_longest, "[0-9]"))]
         self._wordy = sum(map(str.isalpha, shape.needle)) >= 4 and shape.size < 64
         self._leet = _leet_pattern(shape) if self._wordy else None
+        self._kept_in_leet = _longest(f"(?![{''.join(_LEET)}])[a-z0-9]", shape.needle)
         self._counts_up = secret in "01234567890" or secret.lower() in ascii_lowercase
 
     def find(self, views: Sequence[View]) -> list[Match]:
@@ -45,10 +49,11 @@ class WholeFinder:
             for shape in self._shapes:
                 if shape.needle in view.skeleton and (shape.size >= 3 or view.how != "encoded"):
                     yield from self._graded(shape, view)
-            for needle in filter(view.skeleton.__contains__, self._scrambled):
-                yield from self._unscrambled(Shape(*self._scrambled[needle]), view)
+            for number, needles in self._by_number:
+                for needle in filter(view.skeleton.__contains__, needles) if number in view.skeleton else ():
+                    yield from self._unscrambled(Shape(*self._scrambled[needle]), view)
         if self._wordy:
-            yield from self._in_leet(views[0].text)
+            yield from self._in_leet(views[0].text) if self._kept_in_leet in views[0].skeleton else ()
             yield from self._by_stem(views[0])
             yield from find_acrostics(self.shape.needle, views[0])
         if 10 <= self.shape.size < 64 and " " not in self.shape.text:
@@ -143,6 +148,11 @@ def _scrambled(secret: str) -> dict[str, tuple[str, str]]:
     by_skeleton = {skeleton_of(text): (text, how) for text, how in reversed(forms)}
     by_skeleton.pop(skeleton_of(secret), None)
     return by_skeleton
+
+
+def _longest(kind: str, needle: str) -> str:
+    """The longest run of one kind of character."""
+    return max((run[0] for run in re.finditer(f"(?:{kind})*", needle)), key=len)
 
 
 def _leet_pattern(shape: Shape) -> re.Pattern[str]:
