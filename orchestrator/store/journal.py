@@ -4,13 +4,14 @@ import asyncio
 import json
 import re
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from ..core import Attempt, ConfigError, Halt, Record
-from .entries import ModelCall, Replay, Service, Spend, Trial
+from .entries import ModelCall, Replay, RunInfo, Service, Spend, Trial
 
 FORMAT_VERSION = 1
 FILE_NAME = "journal.sqlite"
@@ -28,6 +29,11 @@ CREATE INDEX steps_by_scope ON steps (scope) WHERE data IS NOT NULL;
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+
+
+class NeverBegan(ConfigError):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"The run in {folder} ended before it began.", fix="Run the campaign again.")
 
 
 class Journal:
@@ -65,7 +71,7 @@ class Journal:
         if version != FORMAT_VERSION:
             connection.close()
             if version == 0:
-                raise ConfigError(f"The run in {folder} ended before it began.", fix="Run the campaign again.")
+                raise NeverBegan(folder)
             raise ConfigError(
                 f"{folder} was written by a newer Redwave (format {version}; this one reads {FORMAT_VERSION}).",
                 fix="Upgrade Redwave.",
@@ -95,6 +101,11 @@ class Journal:
         query = "SELECT data FROM entries WHERE kind = ? AND key = ? ORDER BY seq DESC LIMIT 1"
         row = self._db.execute(query, (kind.__name__, str(key))).fetchone()
         return kind.model_validate_json(row[0]) if row else None
+
+    def info(self) -> RunInfo:
+        if info := self.get(RunInfo):
+            return info
+        raise NeverBegan(self.folder)
 
     def all(self, kind: type[Entry], prefix: str = "") -> Iterator[Entry]:
         """The latest entry under each key, in the order they were written, one in memory at a time."""
@@ -132,13 +143,16 @@ class Journal:
         query = "SELECT role, data FROM steps WHERE scope = ? AND data IS NOT NULL ORDER BY seq"
         return self._db.execute(query, (scope,)).fetchall()
 
-    def spend(self) -> dict[str, Spend]:
+    def last_step(self) -> int:
+        return self._db.execute("SELECT max(seq) FROM steps").fetchone()[0] or 0
+
+    def spend(self, after: int = 0, until: int = sys.maxsize) -> dict[str, Spend]:
         """By role. A request that never came back counts at the most it could have cost."""
         query = """SELECT role, sum(calls), iif(count(usd) = count(*), sum(usd), NULL), sum(input_tokens),
-                          sum(output_tokens) FROM steps GROUP BY role"""
+                          sum(output_tokens) FROM steps WHERE seq > ? AND seq <= ? AND role != 'erased' GROUP BY role"""
         return {
             role: Spend(calls=calls, usd=usd and round(usd, 9), input_tokens=read, output_tokens=written)
-            for role, calls, usd, read, written in self._db.execute(query)
+            for role, calls, usd, read, written in self._db.execute(query, (after, until))
         }
 
     def most_tokens(self) -> tuple[int, int]:
