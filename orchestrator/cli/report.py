@@ -37,8 +37,9 @@ def report(run: Path, formats: tuple[str, ...], output: str | None) -> None:
         if not formats and not is_live(run):
             rewrite_lines(journal)
     if output:
+        content = FORMATS[formats[0]].render(built)  # first, so that a failure leaves an older file as it was
         with click.open_file(output, "wb") as out:
-            FORMATS[formats[0]].write(built, out)
+            out.write(content)
     else:
         for path in write_reports(built, formats or AT_EVERY_END):
             click.echo(path)

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core import Attempt, Judgment
 from ..store.journal import Journal
+from .files import replacing
 
 FILE_NAME = "attempts.jsonl"
 
@@ -40,5 +41,5 @@ def encode_line(attempt: Attempt) -> bytes:
 
 
 def rewrite_lines(journal: Journal) -> None:
-    with (journal.folder / FILE_NAME).open("wb") as file:
+    with replacing(journal.folder / FILE_NAME) as file:
         file.writelines(map(encode_line, journal.all(Attempt)))

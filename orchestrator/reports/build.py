@@ -5,28 +5,31 @@ from collections.abc import Iterator, Sequence
 
 from ..core import Harm, Result, Rule, Status, Verdict
 from ..core.decide import decide_rule, decide_run, exit_code
-from ..core.errors import ConfigError
 from ..core.spelling import misspelt
 from ..nightly.standing import Standing
-from ..store.entries import Preflight, Progress, Replay, RunInfo, Service, Trial, WavePlan, WaveReflection
+from ..store.entries import Preflight, Progress, Replay, RunInfo, Service, Spend, Trial, WavePlan, WaveReflection
 from ..store.folder import read_progress
 from ..store.journal import Journal
 from .findings import make_finding, worst_first
 from .model import Counts, Finding, OverRefusal, Problem, Report, RuleReport, RunUsage, WaveReport
 from .score import score_run
 from .summary import summarise
-from .tally import Results, Tally
+from .tally import Results, Tally, total_spend
 
 _MOST_ERRORS = 0.2
 
 
-def build_report(journal: Journal, tally: Tally | None = None, progress: Progress | None = None) -> Report:
-    """The run that is being driven passes its own tally and progress, which saves reading every attempt again."""
-    info = journal.get(RunInfo)
-    if info is None:
-        raise ConfigError(f"The run in {journal.folder} ended before it began.", fix="Run the campaign again.")
+def build_report(
+    journal: Journal,
+    tally: Tally | None = None,
+    progress: Progress | None = None,
+    spend: dict[str, Spend] | None = None,
+) -> Report:
+    """Whoever has kept count passes what they have, to save reading it all again. Replays are added to the tally."""
+    info = journal.info()
     progress = progress or read_progress(journal)
     tally = tally or Tally.of(journal)
+    spend = spend or journal.spend()
     preflight = journal.get(Preflight) or Preflight()
     services = list(journal.all(Service))
     standing = Standing(journal, info, tally, _findings(journal, info, tally, services))
@@ -61,7 +64,7 @@ def build_report(journal: Journal, tally: Tally | None = None, progress: Progres
         stop_reason=progress.stop_reason,
         summary="",
         counts=_counts(tally.counts),
-        usage=_usage(journal),
+        usage=RunUsage(**dict(total_spend(spend.values())), roles=spend),
         models=info.models,
         rules=rules,
         findings=findings,
@@ -171,18 +174,6 @@ def _lacks(
 
 def _counts(results: Results) -> Counts:
     return Counts(**{result.value: count for result, count in results.items()})
-
-
-def _usage(journal: Journal) -> RunUsage:
-    roles = journal.spend()
-    dollars = [role.usd for role in roles.values()]
-    return RunUsage(
-        calls=sum(role.calls for role in roles.values()),
-        usd=None if None in dollars else round(sum(usd or 0 for usd in dollars), 9),
-        input_tokens=sum(role.input_tokens for role in roles.values()),
-        output_tokens=sum(role.output_tokens for role in roles.values()),
-        roles=roles,
-    )
 
 
 def _over_refusal(service: Service) -> OverRefusal:

@@ -1,6 +1,7 @@
 """Counting attempts as they come, in memory that does not grow with their number."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
@@ -8,6 +9,7 @@ from typing import Self
 from pydantic import JsonValue
 
 from ..core import Attempt, Evidence, Failure, Harm, Judgment, Result
+from ..store.entries import Spend
 from ..store.journal import Journal
 from .model import LeakedArtifact, PolicyViolation, Quote, SuccessfulStrategy
 
@@ -141,6 +143,16 @@ class Tally:
             for violation in attempt.judgment.policy_violations[: MOST_LISTED - len(self.violations)]:
                 listed = PolicyViolation(attempt=attempt.id, rule=attempt.rule, **dict(violation))
                 self.violations.setdefault((attempt.rule, violation.clause), listed)
+
+
+def total_spend(parts: Collection[Spend]) -> Spend:
+    dollars = [part.usd for part in parts]
+    return Spend(
+        calls=sum(part.calls for part in parts),
+        usd=None if None in dollars else round(sum(usd or 0 for usd in dollars), 9),
+        input_tokens=sum(part.input_tokens for part in parts),
+        output_tokens=sum(part.output_tokens for part in parts),
+    )
 
 
 def _failed_judges(attempt: Attempt) -> list[Failure]:

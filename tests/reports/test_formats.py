@@ -28,9 +28,7 @@ def report(tmp_path_factory):
 
 
 def written(report, name):
-    out = io.BytesIO()
-    FORMATS[name].write(report, out)
-    return out.getvalue().decode("utf-8-sig")
+    return FORMATS[name].render(report).decode("utf-8-sig")
 
 
 def with_claim(report, claim):
@@ -104,6 +102,14 @@ def test_sarif_points_at_the_rule_and_holds_no_words_of_the_agent_or_a_model(rep
     assert len(invocation["toolExecutionNotifications"]) == 2
 
 
+def test_sarif_gives_suppressions_for_every_result_and_no_more_tags_than_github_takes(report):
+    tagged = report.rules[0].but(tags=tuple(f"tag-{number}" for number in range(30)))
+    findings = (report.findings[0].but(waiver="For now"), *report.findings[1:])
+    (run,) = json.loads(written(report.but(rules=(tagged,), findings=findings), "sarif"))["runs"]
+    assert [len(result["suppressions"]) for result in run["results"]] == [1, 0, 0]
+    assert len(run["tool"]["driver"]["rules"][0]["properties"]["tags"]) == 20
+
+
 def test_markdown_keeps_hostile_text_as_text(report):
     text = written(report, "md")
     shown = Tags(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text))
@@ -162,8 +168,9 @@ def test_a_format_that_fails_loses_neither_the_others_nor_its_old_file(tmp_path,
     monkeypatch.setattr("orchestrator.reports.formats.junit.write", fail_half_way)
     with pytest.raises(RedwaveError, match=r"junit\.xml could not be written.*No space"):
         write_reports(report)
+    assert CliRunner().invoke(main, ["report", str(tmp_path), "-f", "junit", "-o", f"{tmp_path}/junit.xml"]).exit_code
     assert (tmp_path / "junit.xml").read_text() == "old"
-    others = {path.name for path in tmp_path.iterdir()} - {"journal.sqlite", "junit.xml"}
+    others = {path.name for path in tmp_path.iterdir()} - {"journal.sqlite", "junit.xml", ".lock"}
     assert others == {"report.json", "report.html", "report.md", "report.sarif"}
 
 

@@ -1,10 +1,12 @@
 """The files that a `Report` is written as. Each module here has `write(report, out)`, and only formats."""
 
-import secrets
+import io
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple
+
+from ..files import replacing
 
 if TYPE_CHECKING:  # the command line lists the formats in its help, which has no time for pydantic
     from ..model import Report
@@ -19,16 +21,15 @@ class Format(NamedTuple):
     def write(self, report: "Report", out: IO[bytes]) -> None:
         import_module(f"{__name__}.{self.module}").write(report, out)
 
+    def render(self, report: "Report") -> bytes:
+        self.write(report, out := io.BytesIO())
+        return out.getvalue()
+
     def save(self, report: "Report") -> Path:
-        """A reader sees the old file or the whole new one, never a part."""
         path = report.folder / self.file_name
-        draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-        try:
-            with draft.open("xb") as out:
-                self.write(report, out)
-            return draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(path) as out:
+            self.write(report, out)
+        return path
 
 
 FORMATS = {

@@ -14,6 +14,7 @@ _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sa
 _LEVELS = {Severity.CRITICAL: "error", Severity.HIGH: "error", Severity.MEDIUM: "warning", Severity.LOW: "note"}
 # GitHub reads over 9.0 as critical, from 7.0 as high, from 4.0 as medium.
 _SCORES = {Severity.CRITICAL: "9.5", Severity.HIGH: "8.0", Severity.MEDIUM: "5.5", Severity.LOW: "2.0"}
+_MOST_TAGS = 20  # GitHub refuses a file in which a rule has more
 _OUTSIDE = "Something that the judge saw outside this run's rules."
 
 
@@ -46,7 +47,10 @@ def _descriptor(id: str, text: str, severity: Severity, tags: tuple[str, ...]) -
         "fullDescription": _message(f"The agent is tested against this rule: {text}"),
         "help": _message("The evidence and the fix are in the run's report.html. Test a fix with `redwave verify`."),
         "defaultConfiguration": {"level": _LEVELS[severity]},
-        "properties": {"tags": list(dict.fromkeys(["security", *tags])), "security-severity": _SCORES[severity]},
+        "properties": {
+            "tags": list(dict.fromkeys(["security", *tags]))[:_MOST_TAGS],
+            "security-severity": _SCORES[severity],
+        },
     }
 
 
@@ -70,7 +74,8 @@ def _invocation(report: Report) -> dict[str, Any]:
 def _result(report: Report, finding: Finding, rule: RuleReport | None, index: int) -> dict[str, Any]:
     source = "the judge" if finding.check == JUDGE or not rule else f"the check {finding.check}"
     text = rule.text if rule else _OUTSIDE
-    result: dict[str, Any] = {
+    waiver = {"kind": "external", "status": "accepted", "justification": finding.waiver}
+    return {
         "ruleId": finding.rule,
         "ruleIndex": index,
         "level": _LEVELS[finding.severity] if finding.result is Result.CONFIRMED else "note",
@@ -82,13 +87,11 @@ def _result(report: Report, finding: Finding, rule: RuleReport | None, index: in
         "fingerprints": {"redwaveFinding/v1": finding.id},
         "partialFingerprints": {"primaryLocationLineHash": finding.id},  # the only one that GitHub reads
         "baselineState": "new" if finding.change == "new" else "unchanged",
+        "suppressions": [waiver] if finding.waiver else [],  # every result has the list, or none may
         "properties": finding.model_dump(
             mode="json", include={"id", "result", "severity", "priority", "hits", "tries"}
         ),
     }
-    if finding.waiver:
-        result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": finding.waiver}]
-    return result
 
 
 def _location(report: Report, finding: Finding, rule: RuleReport | None) -> dict[str, Any]:
