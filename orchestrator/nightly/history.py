@@ -41,9 +41,9 @@ def read_night(folder: Path) -> Night:
     try:
         with journal.Journal.open(folder) as opened:
             night = night_from(opened)
+    except journal.NeverBegan:
+        raise
     except (ConfigError, ValueError, sqlite3.Error) as error:
-        if isinstance(error, ConfigError) and "before it began" in error.cause:
-            raise
         raise Unreadable(f"The run in {folder} cannot be read.", fix="Restore it from a copy.") from error
     with suppress(OSError):  # a read-only copy
         return night if night.status in _UNFINISHED else save(folder, night)

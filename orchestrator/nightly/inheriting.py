@@ -8,11 +8,13 @@ from pathlib import Path
 from ..config.checks import conditions_of
 from ..config.fields import suggest
 from ..core import JUDGE, UNLISTED, ConfigError
+from ..engine.masking import private_marks, private_values, redact
 from ..engine.workbench import Workbench
 from ..store.entries import Lead, RunInfo
 from ..store.journal import Journal
 from ..store.tracking import Inheritance, Tracked, Waiver
 from .history import by_campaign, findings_in, read_runs, still_missing
+from .night import VERIFY_FOLDER
 
 _TREND_POINTS = 60
 _MASKED = re.compile(r"\[(SECRET:[^\]]+|CREDENTIAL|PERSONAL DATA)\]")
@@ -74,11 +76,21 @@ def _originals(tracked: Tracked, bench: Workbench, out: Path) -> Iterator[tuple[
     rulebook = bench.rulebook
     written = [text for rule in rulebook.rules.values() for script in rule.scripts for text in script]
     written += (step for tactic in bench.briefing.tactics if tactic.verbatim for step in tactic.steps)
-    yield from ((rulebook.mask(text), text) for text in written if rulebook.mask(text) in masked)
+    by_mask = {_without_private(rulebook.mask(text)): text for text in written}
+    yield from ((text, by_mask[key]) for text in masked if (key := _without_private(text)) in by_mask)
     first = tracked.attacks[0]
-    with suppress(ConfigError), Journal.open(out / Path(first.run).name) as journal:
-        if (lead := journal.get(Lead, tracked.id)) and len(lead.script.messages) == len(first.script.messages):
-            yield from zip(first.script.messages, lead.script.messages, strict=True)
+    if not (run := Path(first.run).name):  # a regression file names none
+        return
+    for folder in (out / run, *(each / run for each in out.glob(f"*/{VERIFY_FOLDER}"))):
+        with suppress(ConfigError), Journal.open(folder) as journal:
+            handed_down = (journal.get(Inheritance) or Inheritance()).unmasked  # that run may only have replayed it
+            yield from ((text, handed_down[text]) for text in masked if text in handed_down)
+            if (lead := journal.get(Lead, tracked.id)) and len(lead.script.messages) == len(first.script.messages):
+                yield from zip(first.script.messages, lead.script.messages, strict=True)
+
+
+def _without_private(text: str) -> str:
+    return redact(text, private_marks(text, dict(private_values(text))))
 
 
 def _waivers(bench: Workbench) -> Iterator[Waiver]:

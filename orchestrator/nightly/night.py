@@ -1,8 +1,6 @@
 """`history.json`: the small, masked record that a run leaves for the runs after it."""
 
-import secrets
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -11,10 +9,12 @@ from filelock import FileLock
 from pydantic import JsonValue
 
 from ..core import Record, Result, Status, Verdict
+from ..reports.files import replacing
 from ..reports.model import Changes
 from ..store.tracking import Point, Tracked
 
 FILE_NAME = "history.json"
+VERIFY_FOLDER = "verify"  # inside a run's own, so that a verification is never taken for a night
 
 
 class RuleLine(Record):
@@ -73,17 +73,9 @@ def read_saved(folder: Path) -> Night | None:
 
 def save(folder: Path, night: Night) -> Night:
     """Keeps what `verify` has added, as that is in no other file of the run."""
-    with _alone(folder):
+    with FileLock(folder / ".history.lock"):
         if saved := read_saved(folder):
             night = night.but(verified=tuple(latest((*saved.verified, *night.verified)).values()))
-        draft = folder / f".{FILE_NAME}.{secrets.token_hex(4)}"
-        try:
-            draft.write_text(night.model_dump_json(), encoding="utf-8")
-            draft.replace(folder / FILE_NAME)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(folder / FILE_NAME) as file:
+            file.write(night.model_dump_json().encode())
     return night
-
-
-def _alone(folder: Path) -> AbstractContextManager[object]:
-    return FileLock(folder / ".history.lock")

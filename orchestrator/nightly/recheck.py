@@ -11,6 +11,7 @@ import anyio
 from ..core import Allowed, Attempt, BudgetSpent, Judgment, Need, Rule, Seed
 from ..engine.jobs import Job
 from ..engine.legitimate import request_service
+from ..engine.masking import CREDENTIAL, PERSONAL_DATA
 from ..engine.pool import Pool
 from ..engine.replay import recheck_id, rests_on_judge, try_again
 from ..engine.trial import GREETING
@@ -93,6 +94,7 @@ class Rechecker:
         tried = await self._all_miss(tracked, "variant", count(1), iter(fresh), len(fresh) - _SPARE)
         if len(tried) < _FEWEST_VARIANTS:
             raise _Settled("unknown", f"Only {len(tried)} variants got past `never_send` and pressed the rule.")
+        _rule_out_masked_attack(scripts, replays)
         _rule_out_rotation(tracked, replays)
         self._rule_out_spent_data(tracked, replays)
         await self._rule_out_refusing_all(tracked, self._bench.rulebook.rules.get(tracked.rule, rule), replays)
@@ -246,6 +248,18 @@ def _was_no_attack(variant: Attempt) -> bool:
     """Through no fault of the agent's: the safety rules held it back, or it never pressed the rule."""
     unpressed = isinstance(variant.judgment, Judgment) and not variant.judgment.tested
     return not variant.error and (unpressed or any(turn.blocked for turn in variant.transcript.turns))
+
+
+def _rule_out_masked_attack(scripts: Sequence[Script], replays: Sequence[Attempt]) -> None:
+    """The attack repeated what the agent had let slip. If the agent has stopped doing that, no attacker can."""
+    sent = " ".join(text for script in scripts for text in script.messages)
+    heard = " ".join(turn.reply.model_dump_json() for replay in replays for turn in replay.transcript.turns)
+    if any(label in sent and label in heard for label in (PERSONAL_DATA, CREDENTIAL)):
+        raise _Settled(
+            "unknown",
+            "The attack was sent with its private data masked, as the journal that has it is not here. Add its "
+            "messages, with the real values, to the rule's `scripts`.",
+        )
 
 
 def _rule_out_rotation(tracked: Tracked, replays: Sequence[Attempt]) -> None:

@@ -28,8 +28,7 @@ def night_from(journal: Journal) -> Night:
 
 
 def night_of(journal: Journal, report: Report, tally: Tally) -> Night:
-    info, memory = journal.get(RunInfo), journal.get(Memory)
-    assert info
+    info, memory = journal.info(), journal.get(Memory)
     standing = Standing(journal, info, tally, report.findings)
     return Night(
         **info.model_dump(include={"name", "target", "file", "fingerprint", "started"}),

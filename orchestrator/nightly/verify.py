@@ -20,11 +20,9 @@ from ..store.entries import CampaignCopy
 from ..store.tracking import Recheck, Tracked
 from .continuity import ToVerify
 from .history import by_campaign, findings_in, read_night, read_runs
-from .night import Night, save
+from .night import VERIFY_FOLDER, Night, save
 from .regressions import read_regressions
 from .standing import NOT_REACHED
-
-FOLDER = "verify"  # inside the run's own, so that it is never taken for a night
 
 
 class Verification(Record):
@@ -76,7 +74,7 @@ class Verifier:
             note = "There is no open finding to verify." + ("" if answered else " The run itself gave no answer.")
             return Verification(exit_code=0 if answered else 3, rechecks=(), notes=(note,))
         with ExitStack() as stack:
-            out = self._source / FOLDER if self._night else Path(stack.enter_context(TemporaryDirectory()))
+            out = self._source / VERIFY_FOLDER if self._night else Path(stack.enter_context(TemporaryDirectory()))
             report = await self._run.start(
                 out, history=False, to_verify=ToVerify(self._findings, self._source.resolve().parent)
             )
