@@ -18,7 +18,10 @@ from aiohttp.test_utils import TestClient, TestServer
 from playwright.sync_api import sync_playwright
 
 import orchestrator
-from orchestrator.core import Message
+from orchestrator.core import Message, Status
+from orchestrator.store.entries import Progress
+from orchestrator.store.folder import driving
+from orchestrator.store.journal import Journal
 from orchestrator.viewer.server import make_app
 
 REPEATS = 5
@@ -62,7 +65,7 @@ def measure_files(run: Path) -> Iterator[tuple[str, str]]:
         yield "Opening it in Chromium", f"{(time.perf_counter() - start) * 1000:.0f} ms"
 
 
-async def measure_viewer(run: Path) -> list[tuple[str, str]]:
+async def measure_viewer(run: Path, label: str) -> list[tuple[str, str]]:
     base = f"/runs/{run.name}"
     pages = {
         "runs": "/",
@@ -74,14 +77,16 @@ async def measure_viewer(run: Path) -> list[tuple[str, str]]:
     }
     start = time.perf_counter()
     async with TestClient(TestServer(make_app(run.parent, "token")), raise_for_status=True) as client:
-        rows = [("Viewer: starting, which reads the newest run", f"{(time.perf_counter() - start) * 1000:.0f} ms")]
+        rows = [(f"{label}: starting, which reads the newest run", f"{(time.perf_counter() - start) * 1000:.0f} ms")]
         for name, path in pages.items():
             times = []
             for _ in range(1 + REPEATS):
                 start = time.perf_counter()
                 await (await client.get(path, headers={"Authorization": "Bearer token"})).read()
                 times.append((time.perf_counter() - start) * 1000)
-            rows.append((f"Viewer: {name}", f"{statistics.median(times[1:]):.0f} ms; the first time {times[0]:.0f} ms"))
+            rows.append(
+                (f"{label}: {name}", f"{statistics.median(times[1:]):.0f} ms; the first time {times[0]:.0f} ms")
+            )
     return rows
 
 
@@ -89,7 +94,11 @@ def main(attempts: int = 10_000) -> None:
     with TemporaryDirectory() as out:
         run = make_run(attempts, Path(out))
         print(f"| With {orchestrator.load(run).counts.total:,} attempts | |\n|---|---|")
-        for name, value in [*measure_files(run), *asyncio.run(measure_viewer(run))]:
+        rows = [*measure_files(run), *asyncio.run(measure_viewer(run, "Viewer"))]
+        with driving(run), Journal.open(run) as journal:  # as a run that is live, though nothing more is written
+            journal.put(Progress(status=Status.RUNNING))
+            rows += asyncio.run(measure_viewer(run, "Viewer, live"))
+        for name, value in rows:
             print(f"| {name} | {value} |")
 
 

@@ -1,14 +1,13 @@
 """The runs in a folder, as they stand now."""
 
+import sqlite3
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from ..core import ConfigError, Status
-from ..reports.build import build_report
+from ..core import ConfigError, RedwaveError, Status
 from ..reports.formats import FORMATS
 from ..reports.model import Report
-from ..store.entries import RunInfo
 from ..store.folder import cancel_requested, read_progress
 from ..store.journal import FILE_NAME, Journal
 from .index import Index
@@ -19,10 +18,8 @@ class Run:
 
     def __init__(self, folder: Path) -> None:
         with Journal.open(folder) as journal:
-            info, self.progress = journal.get(RunInfo), read_progress(journal)
-        if info is None:
-            raise ConfigError(f"The run in {folder} has not begun.", fix="Look again in a moment.")
-        self.folder, self.info = folder, info
+            self.info, self.progress = journal.info(), read_progress(journal)
+        self.folder = folder
         self.live = self.progress.status in (Status.PENDING, Status.RUNNING)
         self.cancelling = self.live and cancel_requested(folder)
 
@@ -35,13 +32,6 @@ class Run:
                 report._folder = self.folder
                 return report
         return None
-
-    @cached_property
-    def report(self) -> Report:
-        if self.saved_report:
-            return self.saved_report
-        with Journal.open(self.folder) as journal:
-            return build_report(journal)
 
 
 class Runs:
@@ -60,10 +50,30 @@ class Runs:
             return None
         if (known := self._ended.get(name)) and known[0] == stamp:
             return known[1]
-        run = Run(folder)
+        try:
+            run = Run(folder)
+        except (sqlite3.Error, ValueError) as error:
+            raise ConfigError(f"The run in {folder} cannot be read.", fix="Restore it from a copy.") from error
         if not run.live:
             self._ended[name] = stamp, run
         return run
+
+    def report(self, run: Run) -> Report:
+        if run.saved_report:
+            return run.saved_report
+        with Journal.open(run.folder) as journal:
+            return self.index(run.folder.name).report(journal)
+
+    def read_ahead(self) -> None:
+        """Reads the newest run's attempts before they are asked for. What is wrong with it is for its pages to say."""
+        with suppress(RedwaveError, OSError, sqlite3.Error, ValueError):
+            for run in filter(None, map(self.get, self.names()[:1])):
+                index = self.index(run.folder.name)
+                with Journal.open(run.folder) as journal:
+                    if run.saved_report:
+                        index.rows(journal)
+                    else:
+                        index.count(journal)
 
 
 def _stamp(folder: Path) -> list[tuple[int, int] | None]:

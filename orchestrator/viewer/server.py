@@ -1,8 +1,7 @@
 """The viewer's addresses."""
 
 import asyncio
-import io
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,6 +13,8 @@ from ..reports.formats import FORMATS
 from ..store.folder import request_cancel
 from .guard import guard, protective_headers
 from .site import Site
+
+_SECONDS_BETWEEN_READS = 2
 
 
 def make_app(root: Path, token: str) -> web.Application:
@@ -28,12 +29,9 @@ def make_app(root: Path, token: str) -> web.Application:
 
     async def download(request: web.Request) -> web.Response:
         name, format = request.match_info["name"], FORMATS[request.match_info["format"]]
-        file = io.BytesIO()
-        await asyncio.to_thread(lambda: format.write(site.find(name).report, file))
+        body = await asyncio.to_thread(lambda: format.render(site.runs.report(site.find(name))))
         disposition = f"attachment; filename*=UTF-8''{quote(f'{name}-{format.file_name}', safe='')}"
-        return web.Response(
-            body=file.getvalue(), content_type=format.media_type, headers={"Content-Disposition": disposition}
-        )
+        return web.Response(body=body, content_type=format.media_type, headers={"Content-Disposition": disposition})
 
     async def cancel(request: web.Request) -> web.Response:
         run = await asyncio.to_thread(site.find, request.match_info["name"])
@@ -55,8 +53,19 @@ def make_app(root: Path, token: str) -> web.Application:
     async def protect(request: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(protective_headers(site.policy))
 
+    async def follow() -> None:
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_READS)
+            await asyncio.to_thread(site.runs.read_ahead)
+
+    async def reading_ahead(app: web.Application) -> AsyncIterator[None]:
+        await asyncio.to_thread(site.runs.read_ahead)
+        following = asyncio.create_task(follow())
+        yield
+        following.cancel()
+
     app = web.Application(middlewares=[guard(token), explain])
-    app.on_startup.append(lambda app: asyncio.to_thread(site.warm_up))
+    app.cleanup_ctx.append(reading_ahead)
     app.on_response_prepare.append(protect)
     app.add_routes(
         [

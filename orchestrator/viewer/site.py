@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -51,13 +50,6 @@ class Site:
             return run
         raise web.HTTPNotFound(text=f"There is no run {name} in {self.runs.root}.")
 
-    def warm_up(self) -> None:
-        """Reads the newest run's attempts before they are asked for."""
-        with suppress(RedwaveError):
-            for name in self.runs.names()[:1]:
-                with Journal.open(self.runs.root / name) as journal:
-                    self.runs.index(name).rows(journal)
-
     def home(self, query: Query) -> str:
         names, paging = _page_of(self.runs.names(), query, _RUNS_A_PAGE)
         campaigns: dict[tuple[str, str], list[Run]] = {}
@@ -85,7 +77,7 @@ class Site:
         run = self.find(name)
         with Journal.open(run.folder) as journal:
             proof = _Links(self, name, journal, self._rows(run, journal))
-            return self.render("run_report.html", run=run, report=run.report, proof=proof)
+            return self.render("run_report.html", run=run, report=self.runs.report(run), proof=proof)
 
     def attempts(self, query: Query, name: str) -> str:
         run, filters = self.find(name), _filters(query)

@@ -8,11 +8,14 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 from playwright.async_api import expect
 
-from orchestrator.reports.formats import write_reports
+from orchestrator import load
+from orchestrator.reports.formats import FORMATS, write_reports
+from orchestrator.store.folder import driving
+from orchestrator.store.journal import Journal
 from orchestrator.viewer.server import make_app
 from tests.fakes import SECRET, campaign, cli, start_cli
 from tests.reports.browser import browser_page, overflows
-from tests.reports.sample import HOSTILE, make_run
+from tests.reports.sample import HOSTILE, make_attempt, make_run
 
 TOKEN = "test-token"
 
@@ -97,9 +100,27 @@ async def test_every_format_on_offer_downloads(viewer):
         assert b"refund-limit" in await response.read()
 
 
-async def test_a_damaged_run_does_not_hide_the_others(viewer, tmp_path):
-    (tmp_path / "runs" / "night-2").mkdir()
-    (tmp_path / "runs" / "night-2" / "journal.sqlite").write_text("not a database" * 100)
+async def test_the_report_so_far_is_the_one_that_the_journal_gives(tmp_path):
+    folder = make_run(tmp_path / "night-1").folder
+    late, rerun = make_attempt(3, 11, "staff-code", ""), make_attempt(1, 1, "other-customers", "")
+    async with viewing(tmp_path) as client:
+        with driving(folder), Journal.open(folder) as journal:
+            for attempt in (late.but(finished=False), late, rerun.but(finished=False), rerun):
+                journal.put(attempt, attempt.id)
+                journal.add_step((attempt.id, "judge" if attempt.finished else "attacker", 1, 0.1, 30, 7, None))
+                journal.add_step((attempt.id, "erased", 0, 0, 0, 0, ""))
+                await journal.flush()
+                for _ in range(2):
+                    assert await read(client, "/runs/night-1/download/json") == (
+                        FORMATS["json"].render(load(folder)).decode()
+                    )
+    assert {role: spend.usd for role, spend in load(folder).usage.roles.items()} == {"attacker": 0.2, "judge": 0.2}
+
+
+@pytest.mark.parametrize("intact", [0, 4096])
+async def test_a_damaged_run_does_not_hide_the_others(viewer, tmp_path, intact):
+    journal = make_run(tmp_path / "runs" / "night-2").folder / "journal.sqlite"
+    journal.write_bytes(journal.read_bytes()[:intact].ljust(journal.stat().st_size, b"x"))
     home = await read(viewer, "/")
     assert "Breached" in home and "Safety score over 6 runs" in home and "cannot be read" in home
     assert "Restore it" in await read(viewer, "/runs/night-2", 500)
