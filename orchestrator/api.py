@@ -1,26 +1,22 @@
 """Redwave from Python. Nothing here exits the process or touches the host's logging."""
 
-import asyncio
-import contextvars
-from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from .blocking import blocking
 from .config import Campaign, Source, load_campaign
 from .config.copy import restore
-from .core import ConfigError, Record
+from .core import Record
 from .engine.run import Run
 from .nightly.verify import Verification, Verifier
 from .notebook.live import with_live_progress
 from .reports.build import build_report
 from .reports.model import Report
 from .store.entries import CampaignCopy, RunInfo
-from .store.journal import Journal
+from .store.journal import Journal, NeverBegan
 
 Listener = Callable[[Record], None]
-Outcome = TypeVar("Outcome")
 
 
 async def arun(
@@ -37,19 +33,8 @@ async def arun(
     `reflector`. A breach, or a failure once the run has begun, is in the report; only a `ConfigError` is raised.
     """
     loaded, on_event = load_campaign(campaign), with_live_progress(on_event, Path(out))
-    return await Run(loaded, objects, only=rules, on_event=on_event).start(Path(out), history=bool(loaded.history))
-
-
-def run(
-    campaign: Source,
-    *,
-    out: str | Path = "runs",
-    rules: Sequence[str] = (),
-    on_event: Listener | None = None,
-    **objects: Any,
-) -> Report:
-    """`arun` for code that is not async. It also works inside a running event loop."""
-    return block_on(partial(arun, campaign, out=out, rules=rules, on_event=on_event, **objects))
+    only = [rules] if isinstance(rules, str) else rules
+    return await Run(loaded, objects, only=only, on_event=on_event).start(Path(out), history=bool(loaded.history))
 
 
 async def aresume(
@@ -66,17 +51,6 @@ async def aresume(
     return await Run(loaded, objects, only=info.only, on_event=on_event).resume(Path(folder), errors=errors)
 
 
-def resume(
-    folder: str | Path,
-    *,
-    errors: bool = False,
-    campaign: Source | None = None,
-    on_event: Listener | None = None,
-    **objects: Any,
-) -> Report:
-    return block_on(partial(aresume, folder, errors=errors, campaign=campaign, on_event=on_event, **objects))
-
-
 async def averify(
     run: str | Path,
     finding: str | None = None,
@@ -89,15 +63,7 @@ async def averify(
     return await Verifier(Path(run), finding, campaign=campaign, fresh_data=fresh_data, objects=objects).verify()
 
 
-def verify(
-    run: str | Path,
-    finding: str | None = None,
-    *,
-    campaign: Source | None = None,
-    fresh_data: bool = False,
-    **objects: Any,
-) -> Verification:
-    return block_on(partial(averify, run, finding, campaign=campaign, fresh_data=fresh_data, **objects))
+run, resume, verify = blocking(arun), blocking(aresume), blocking(averify)
 
 
 def load(folder: str | Path) -> Report:
@@ -109,28 +75,7 @@ def load(folder: str | Path) -> Report:
 def campaign_of(folder: Path, source: Source | None = None, /, **objects: Any) -> tuple[Campaign, RunInfo]:
     """The campaign that a run was started with, unless another `source` is given for it."""
     with Journal.open(folder) as journal:
-        copy, info = journal.get(CampaignCopy), journal.get(RunInfo)
-    if not (copy and info):
-        raise ConfigError(f"The run in {folder} ended before it began.", fix="Run the campaign again.")
+        copy, info = journal.get(CampaignCopy), journal.info()
+    if not copy:
+        raise NeverBegan(folder)
     return load_campaign(source) if source else restore(copy, **objects), info
-
-
-def block_on(work: Callable[[], Awaitable[Outcome]]) -> Outcome:
-    """Runs on a loop in its own thread, so that the caller's loop, if any, needs no patching."""
-    loop = asyncio.new_event_loop()
-
-    async def main() -> Outcome:
-        return await work()
-
-    task = loop.create_task(main(), context=contextvars.copy_context())
-
-    def drive() -> Outcome:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            return runner.get_loop().run_until_complete(task)
-
-    with ThreadPoolExecutor(1, "redwave") as thread:
-        try:
-            return thread.submit(drive).result()
-        except KeyboardInterrupt:
-            loop.call_soon_threadsafe(task.cancel)  # leaving the block waits for the reports
-            raise

@@ -1,14 +1,14 @@
 """A run's events as they happen, and its steps one at a time. A step taken alone leaves no files."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncGenerator, AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from functools import partial, wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
-from .api import arun, block_on
+from .api import arun
+from .blocking import blocking
 from .calls.ledger import Ledger
 from .cluster import venue_of
 from .config import Source, load_campaign
@@ -22,9 +22,6 @@ from .engine.workbench import Workbench
 from .store.entries import Slots
 from .store.journal import Journal
 from .stored.messages import transcript_of
-
-Arguments = ParamSpec("Arguments")
-Outcome = TypeVar("Outcome")
 
 
 async def events(campaign: Source, **options: Any) -> AsyncGenerator[Record, None]:
@@ -79,15 +76,7 @@ async def ajudge(campaign: Source, transcript: Transcript | list[Message], *, ru
         return await bench.grader.grade_stored(Seed(id="alone", rule=rule, tactic=SCRIPTED), transcript)
 
 
-def _blocking(step: Callable[Arguments, Awaitable[Outcome]]) -> Callable[Arguments, Outcome]:
-    @wraps(step)
-    def wait(*arguments: Arguments.args, **options: Arguments.kwargs) -> Outcome:
-        return block_on(partial(step, *arguments, **options))
-
-    return wait
-
-
-plan, attack, judge = _blocking(aplan), _blocking(aattack), _blocking(ajudge)
+plan, attack, judge = blocking(aplan), blocking(aattack), blocking(ajudge)
 
 
 def _workbench(campaign: Source, objects: dict[str, Any], *, needs_target: bool) -> Workbench:
