@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -51,3 +53,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="redwave")
 def main() -> None:
     """Red-team your own AI agent, in waves that learn, with proof for every finding."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an agent's emoji must not turn a breach into a crash
+        sys.stdout.reconfigure(errors="backslashreplace")

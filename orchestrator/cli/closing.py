@@ -1,6 +1,7 @@
 """What is printed when a command ends."""
 
 import os
+import shlex
 from contextlib import suppress
 
 import click
@@ -11,15 +12,8 @@ from ..reports.model import Finding, Report
 from .terminal import inert
 
 _SHOWN = 5
+_SETUP = ("Judge", "Second judge", "Attacker", "Sessions")  # the probes whose failure a run outlives
 _COLOURS = {Result.CONFIRMED: "red", Result.SIGNAL: "yellow", Result.HELD: "green"}
-
-
-def clock(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 60 else f"{int(seconds // 60)} min {int(seconds % 60):02} s"
-
-
-def dollars(usd: float | None) -> str:
-    return "unknown" if usd is None else f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
 
 
 def _line(text: str, width: int = 200) -> str:
@@ -52,7 +46,8 @@ def print_summary(report: Report) -> None:
         click.echo(f"  {result} {rule.id:<{width}}  {_line(rule.reason, 400)}")
     if report.verdict is Verdict.BREACHED:
         click.echo(f"\n{report.summary}", nl=False)
-    click.echo(f"\n{report.usage.calls:,} calls, cost {dollars(report.usage.usd)}, {clock(report.seconds)}.")
+    calls, cost = wording.plural(report.usage.calls, "call"), wording.dollars(report.usage.usd)
+    click.echo(f"\n{calls}, cost {cost}, {wording.duration(report.seconds)}.")
     for note in (*_progress(report), *_notes(report)):
         click.echo(_line(note, 1000))
     stopped = _line(report.stop_reason or "", 1000)
@@ -61,7 +56,7 @@ def print_summary(report: Report) -> None:
         err=report.status is Status.FAILED,
     )
     if report.status in (Status.FAILED, Status.CANCELLED):
-        click.echo(f"To go on: redwave resume {folder}{' --errors' * bool(report.counts.error)}")
+        click.echo(f"To go on: redwave resume {shlex.quote(folder)}{' --errors' * bool(report.counts.error)}")
 
 
 def _print_finding(finding: Finding, *, quote: bool) -> None:
@@ -100,10 +95,9 @@ def _notes(report: Report) -> list[str]:
         notes.append("Preflight was skipped, so neither the target nor the judge was tried first.")
     notes += (f"{p.name}: {p.detail}" for p in report.preflight.probes if p.ok is False and p.name in _SETUP)
     notes += (f"Refused a legitimate request: {refusal.request}" for refusal in report.over_refusals[:_SHOWN])
-    return notes + [f"The {p.source} failed {p.count} times: {p.cause} Fix: {p.fix}" for p in report.problems[:2]]
-
-
-_SETUP = ("Judge", "Second judge", "Attacker", "Sessions")
+    problems = [problem for problem in report.problems if problem.cause not in (report.stop_reason or "")]
+    notes += (f"The {p.source} failed {wording.plural(p.count, 'time')}: {p.cause} Fix: {p.fix}" for p in problems[:2])
+    return notes
 
 
 def print_preflight(report: Report) -> None:

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..core import Record
-from ..logs import log
+from ..reports.wording import dollars, duration, plural
 from ..store.entries import Lead, Preflight, Progress, RunInfo, WaveReflection
 from .terminal import inert
 
 _LOG_EVERY_SECONDS = 10
+_OUTCOMES = {True: " (ok)", False: " (failed)", None: ""}
 
 
 @contextmanager
@@ -33,9 +34,13 @@ def show_progress(*, verbose: bool = False) -> Iterator[Callable[[Record], None]
         logger.removeHandler(handler)
 
 
+def _say(line: str) -> None:
+    print(time.strftime("%H:%M:%S"), " ".join(inert(line).splitlines()), file=sys.stderr, flush=True)
+
+
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(time.strftime("%H:%M:%S"), inert(record.getMessage()), file=sys.stderr, flush=True)
+        _say(record.getMessage())
 
 
 class _LogLines:
@@ -46,19 +51,21 @@ class _LogLines:
     def update(self, event: Record) -> None:
         match event:
             case RunInfo():
-                log.info("started", run=event.id, campaign=event.name, target=event.target)
+                _say(f"Run {event.id} of {event.name}, against {event.target}")
             case Preflight():
                 for probe in event.probes:
-                    log.info("preflight", name=probe.name, ok=probe.ok, detail=probe.detail)
+                    _say(f"{probe.name}{_OUTCOMES[probe.ok]}: {probe.detail}")
             case Lead(evidence=evidence):
-                log.info("finding", id=evidence.finding, proof=evidence.proof, claim=evidence.claim[:200])
+                _say(f"{'Proof' if evidence.proof else 'Signal'} {evidence.finding}: {evidence.claim[:200]}")
             case WaveReflection():
-                log.info(
-                    "reflected", wave=event.number, lessons=len(event.reflection.lessons) if event.reflection else 0
-                )
+                lessons = len(event.reflection.lessons) if event.reflection else 0
+                _say(f"Wave {event.number} gave {plural(lessons, 'lesson')}.")
             case Progress() if event.wave and (
                 self._stage != (event.status, event.wave) or event.seconds - self._logged > _LOG_EVERY_SECONDS
             ):
                 self._stage, self._logged = (event.status, event.wave), event.seconds
-                fields = event.model_dump(mode="json", exclude={"failure", "stop_reason"})
-                log.info("progress", **fields | {"usd": event.usd and round(event.usd, 4)})
+                _say(
+                    f"Wave {event.wave}, {event.phase}: {event.running:,} running, {event.done:,} done, "
+                    f"{event.errored:,} errored; {plural(event.calls, 'call')}, cost {dollars(event.usd)}, "
+                    f"{duration(event.seconds)}."
+                )

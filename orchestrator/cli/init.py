@@ -26,6 +26,8 @@ def init(
     from .terminal import inert
 
     if curl == "-":
+        if sys.stdin.isatty():
+            click.echo("Paste the command, then press Enter and Ctrl-D.", err=True)
         curl = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     for line in write_campaign(file, kind, curl=curl, message=message, policy=policy, config=config):
         click.echo(inert(line))

@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ..core import Record
+from ..reports.wording import dollars, duration
 from ..store.entries import Lead, Preflight, Progress, RunInfo
-from .closing import clock, dollars
 from .terminal import inert
 
 
@@ -50,7 +50,7 @@ class Panel:
             "Status": progress.status,
             "Phase": progress.phase if progress.wave else "preflight",
             "Wave": progress.wave,
-            "Elapsed": clock(progress.seconds),
+            "Elapsed": duration(progress.seconds),
             "Cost": dollars(progress.usd),
             "Running": progress.running,
             "Done": progress.done,
