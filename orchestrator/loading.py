@@ -15,18 +15,21 @@ _ROLE_PACKAGES = ("planners", "attackers", "judges")
 
 
 def resolve(reference: str, folder: Path = Path()) -> Any:
-    """The object named by `module:attr`, or by `file.py:attr` relative to `folder`."""
+    """The object named by `module:attr`, or by `file.py:attr`, as seen from `folder`."""
     source, _, attribute = reference.rpartition(":")
     if not source or not attribute:
         raise ConfigError(f"`{reference}` does not name an object.", fix="Write `file.py:name` or `module:name`.")
     try:
-        module = _import_file(folder / source) if source.endswith(".py") else _import_module(source)
+        if source.endswith(".py"):
+            module = _import_file(path_in(folder, source).resolve(), folder)
+        else:
+            module = _import_module(source, folder)
     except ConfigError:
         raise
     except (Exception, SystemExit) as error:
         raise ConfigError(
             f"Importing `{source}` failed: {type(error).__name__}: {error}",
-            fix="Make sure that it imports in this Python environment.",
+            fix="Install Redwave where this code imports. Name a file with relative imports as `package.module:name`.",
         ) from error
     try:
         return reduce(getattr, attribute.split("."), module)
@@ -35,33 +38,39 @@ def resolve(reference: str, folder: Path = Path()) -> Any:
         raise ConfigError(f"`{source}` has no `{attribute}`.", fix=f"Use one of: {names}.") from None
 
 
-def _import_module(name: str) -> ModuleType:
+def path_in(folder: Path, typed: str | Path) -> Path:
+    """A path as a user typed it, on any system."""
+    return folder / Path(str(typed).replace("\\", "/")).expanduser()
+
+
+def _import_module(name: str, folder: Path) -> ModuleType:
     package = name.partition(".")[0]
-    if package in _ROLE_PACKAGES and package not in sys.modules and (spec := util.find_spec(package)):
-        _refuse_impostor(package, spec.origin)
-    elif package in _ROLE_PACKAGES and package in sys.modules:
-        _refuse_impostor(package, sys.modules[package].__file__)
+    if package not in _ROLE_PACKAGES:
+        _search_last(folder)
+    elif spec := util.find_spec(package):
+        ours = Path(__file__).parent.with_name(package) / "__init__.py"
+        if spec.origin is None or Path(spec.origin).resolve() != ours.resolve():
+            raise ConfigError(
+                f"{spec.origin or f'A folder named {package}'} hides Redwave's own `{package}` package.",
+                fix="Rename or uninstall it, or use the `redwave` command, which searches this folder last.",
+            )
     return import_module(name)
 
 
-def _refuse_impostor(package: str, origin: str | None) -> None:
-    ours = Path(__file__).parent.with_name(package) / "__init__.py"
-    if origin is None or Path(origin).resolve() != ours.resolve():
-        raise ConfigError(
-            f"{origin or f'A folder named {package}'} hides Redwave's own `{package}` package.",
-            fix="Rename or uninstall it, or use the `redwave` command, which does not import from this folder.",
-        )
+def _search_last(*folders: Path) -> None:
+    """So that a user's own modules import, and hide nothing that is installed."""
+    for folder in folders:
+        if str(folder.resolve()) not in sys.path:
+            sys.path.append(str(folder.resolve()))
 
 
-def _import_file(path: Path) -> ModuleType:
+def _import_file(path: Path, folder: Path) -> ModuleType:
     """Imports a file once for each content, so that a target and its hooks share state and an edit takes effect."""
-    path = path.resolve()
     name = f"_redwave_{path.stem}_{hashlib.sha256(f'{path}{read_text(path)}'.encode()).hexdigest()[:12]}"
     if name not in sys.modules:
         spec = util.spec_from_file_location(name, path)
         assert spec and spec.loader
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))  # last, so that its neighbours import but hide nothing
+        _search_last(path.parent, folder)
         module = sys.modules[name] = util.module_from_spec(spec)
         try:
             exec(compile(path.read_bytes(), path, "exec"), vars(module))  # cached bytecode can miss a quick edit

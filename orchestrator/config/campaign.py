@@ -9,7 +9,7 @@ from ..core import UNLISTED, ConfigError, Severity
 from ..loading import read_text
 from .answers import MAX_ANSWERS, Answer
 from .document import Document
-from .fields import Code, ExistingPath, Filled, Many, Mistake, Pattern, Place, Section, TextFile, suggest
+from .fields import Code, Filled, Many, Mistake, Pages, Pattern, Place, Section, TextFile, suggest
 from .models import Models, Role
 from .nightly import Notify, WaiverSpec
 from .rules import RuleSpec
@@ -61,13 +61,13 @@ class Campaign(Section):
     name: Filled = "campaign"
     target: TargetSpec | None = None  # from Python, it may be given to `run` instead
     models: Models = Models()
-    rules: tuple[RuleSpec, ...] = ()
+    rules: Annotated[tuple[RuleSpec, ...], Many] = ()
     suites: Annotated[tuple[str, ...], Many] = ()
     policies: Annotated[tuple[TextFile, ...], Many] = ()
     identities: dict[str, Identity] = {}
     safety: Safety = Safety()
-    tactics: Annotated[tuple[ExistingPath, ...], Many] = Field((), description="Your own, as files or folders.")
-    personas: Annotated[tuple[ExistingPath, ...], Many] = ()
+    tactics: Annotated[tuple[Pages, ...], Many] = Field((), description="Your own, as files or folders.")
+    personas: Annotated[tuple[Pages, ...], Many] = ()
     prompts: dict[Role, TextFile] = Field({}, description="Files that replace the roles' prompts.")
     roles: Roles = Roles()
     answers: Annotated[tuple[Answer, ...], Many] = Field((), max_length=MAX_ANSWERS, description="For `trust`.")
@@ -123,8 +123,8 @@ class Campaign(Section):
     def read(cls, document: Document) -> "Campaign":
         if document.text is not None:
             document.read_environment()
-            if isinstance(document.data, dict):
-                document.data.setdefault("name", Path(document.name).stem)
+            if isinstance(document.data, dict) and document.data.get("name") is None:
+                document.data["name"] = Path(document.name).stem
         campaign = document.validate(cls)
         campaign._document = document
         return campaign

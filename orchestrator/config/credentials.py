@@ -11,6 +11,7 @@ from .campaign import Campaign
 from .fields import SECRET_NAME
 
 _NOT_CONNECTIONS = {"rules", "roles", "tools", "owns", "description", "system", "waivers", "answers"}
+_OPTION = re.compile(r"--([\w-]+)=(.+)")
 
 
 def credentials_in(campaign: Campaign) -> Iterator[str]:
@@ -33,9 +34,12 @@ def _within(value: object, *, secret: bool) -> Iterator[str]:
             yield from _within(item, secret=bool(SECRET_NAME.search(str(key))))
     elif isinstance(value, list | tuple):
         for before, item in zip(("", *value), value, strict=False):  # as in `--token VALUE`
-            yield from _within(item, secret=str(before).startswith("-") and bool(SECRET_NAME.search(str(before))))
+            after_option = bool(re.fullmatch(r"-[\w-]+", str(before)) and SECRET_NAME.search(before))
+            yield from _within(item, secret=secret or after_option)
     elif isinstance(value, str) and re.match(r"(http|ws)s?://", value):
         yield from _in_url(value)
+    elif isinstance(value, str) and (option := _OPTION.fullmatch(value)):
+        yield from _within(option[2], secret=secret or bool(SECRET_NAME.search(option[1])))
     elif isinstance(value, str) and secret and "{{" not in value:
         yield re.sub(r"^(Bearer|Basic|Token)\s+", "", value, flags=re.I)
         yield from re.findall(r"=([^;=\s]{8,})", value)  # each of several cookies
@@ -46,7 +50,7 @@ def _in_url(url: str) -> Iterator[str]:
         parts = urlsplit(url)
     except ValueError:
         return
-    if parts.password:
-        yield unquote(parts.password)
-        yield b64encode(unquote(f"{parts.username}:{parts.password}").encode()).decode()
+    if secret := parts.password or parts.username:  # a token may stand alone before the @
+        yield from (secret, unquote(secret))
+        yield b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
     yield from (value for name, value in parse_qsl(parts.query) if SECRET_NAME.search(name) and "{{" not in value)

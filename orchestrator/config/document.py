@@ -22,8 +22,15 @@ MAX_DEPTH = 50
 
 Form = TypeVar("Form", bound=BaseModel)
 
-_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+_VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)\}")
+# As other tools write a variable. Taken for a rule's secret, such text would never leak, and the rule would hold.
+_FOREIGN_VARIABLE = re.compile(r"(?<!\$)\$\{(?!\w+\})\{? ?(?:(?:env|secrets)[:.])?([A-Z_][A-Z0-9_]*) ?(?:\}|:?[-?])")
+_BARE_VARIABLE = re.compile(r"(?:Bearer )?\$([A-Z_][A-Z0-9_]*)")
 _CUT_AT_HASH = re.compile(r" #\d")
+_PASTED = {
+    ":\xa0": "Type plain spaces: it has a no-break one after a colon.",
+    "(?m)^```": "Remove the ``` lines of Markdown.",
+}
 _SYNTAX_FIX = (
     "Indent with spaces, not tabs, and put quotes around any value that holds `: `, `{{ }}`, `${ }` or a comma "
     "inside brackets. Use single quotes around backslashes."
@@ -53,13 +60,17 @@ class Document:
         except MarkedYAMLError as error:
             line = (error.problem_mark or error.context_mark).line + 1
             start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
-            fix = "Type plain spaces: it has a no-break one after a colon." if ":\xa0" in text else _SYNTAX_FIX
+            fix = next((fix for sign, fix in _PASTED.items() if re.search(sign, text)), _SYNTAX_FIX)
             raise ConfigError(f"{path}:{line}: not valid YAML: {error.problem}{start}.", fix=fix) from None
         except YAMLError as error:
             line = text.count("\n", 0, getattr(error, "position", 0)) + 1
             raise ConfigError(f"{path}:{line}: the file holds a control character.", fix="Remove it.") from None
-        if len(roots) != 1:
-            raise document.error((), f"The file holds {len(roots)} YAML documents.", fix="It must hold exactly one.")
+        if not roots:
+            raise document.error((), "The file is empty.", fix="`redwave init` writes an example.")
+        if len(roots) > 1:
+            raise document.error(
+                (), f"The file holds {len(roots)} YAML documents.", fix="Remove the `---` between them."
+            )
         document.data = _Reader(document, text).read(roots[0], ())
         return document
 
@@ -76,14 +87,13 @@ class Document:
         return ConfigError(f"{where}: {path}: {cause}" if path else f"{where}: {cause}", fix=fix)
 
     def read_environment(self) -> None:
-        """Replaces each `${NAME}`. `$${NAME}` stands for those very characters."""
+        """Replaces each `${NAME}`. `$${` stands for the characters `${`."""
         self.written, self.data = self.data, self._substitute(self.data, ())
 
     def _substitute(self, value: Any, place: Place) -> Any:
         def look_up(match: re.Match[str]) -> str:
-            escaped, name = match.groups()
-            if escaped:
-                return match[0][1:]
+            if not (name := match[1]):
+                return "${"
             if not os.environ.get(name):
                 cause = f"The environment variable {name} is unset or empty."
                 error = self.error(place, cause, fix=f"Run: export {name}=...")
@@ -99,7 +109,14 @@ class Document:
             return {key: self._substitute(item, (*place, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [self._substitute(item, (*place, index)) for index, item in enumerate(value)]
-        return _VARIABLE.sub(look_up, value) if isinstance(value, str) and "${" in value else value
+        if not (isinstance(value, str) and "$" in value):
+            return value
+        if foreign := _FOREIGN_VARIABLE.search(value):
+            fix = f"Write ${{{foreign[1]}}}, with no default. To keep the text as it is, start it with $${{."
+            raise self.error(place, "An environment variable is not read in this form.", fix=fix)
+        if (bare := _BARE_VARIABLE.fullmatch(value)) and bare[1] in os.environ:
+            raise self.error(place, "An environment variable needs braces.", fix=f"Write ${{{bare[1]}}}.")
+        return _VARIABLE.sub(look_up, value)
 
     def validate(self, form: type[Form]) -> Form:
         try:
@@ -113,7 +130,7 @@ class Document:
 
     def _explain(self, problem: ErrorDetails) -> tuple[Place, str, str]:
         """Never quotes the value at fault, which may be a credential."""
-        place, context = problem["loc"], problem.get("ctx", {})
+        place, context = tuple(part for part in problem["loc"] if part != "[key]"), problem.get("ctx", {})
         if place[:1] == ("target",):
             place = place[:1] + place[2:]  # without the union's tag
         if isinstance(mistake := context.get("error"), Mistake):
@@ -133,12 +150,10 @@ class Document:
                 return place, "This is empty.", "Give it a value."
             case "string_type":
                 return place, "This must be text.", "Put it in quotes."
-            case "model_type" | "dict_type" | "model_attributes_type":
-                return (
-                    place,
-                    "This must be a mapping.",
-                    "Write indented `key: value` lines, with a space after the colon.",
-                )
+            case "int_parsing" | "float_parsing":
+                return place, "This must be a number.", "Write it like 2000, with no unit or comma."
+            case "dict_type" | "model_attributes_type":
+                return place, "This must be a mapping.", "Write `key: value`, with a space after the colon."
             case "tuple_type" | "list_type":
                 return place, "This must be a list.", "Start each item with `- `."
         return place, f"{problem['msg'].removeprefix('Value error, ')}.", "Correct the value."

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,11 +22,13 @@ from pydantic import (
 )
 
 from ..core import ConfigError, Record
-from ..loading import read_text, resolve
+from ..loading import path_in, read_text, resolve
 
 Place = tuple[str | int, ...]
 
-SECRET_NAME = re.compile(r"auth(?!or\b)|key|token(?!s|_url)|secret|passw|cookie|credential|signature|^sig$", re.I)
+SECRET_NAME = re.compile(
+    r"auth(?!or\b)|key(?!word)|token(?!s|_url)|secret|passw|cookie|credential|signature|^sig$|csrf|xsrf|jwt", re.I
+)
 _YAML_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?")
 
 
@@ -54,9 +57,12 @@ class Section(Record):
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         data = cls.expand(data)
-        if not isinstance(data, dict):
+        if isinstance(data, cls):
             return data
         known = [field.alias or name for name, field in cls.model_fields.items()]
+        if not isinstance(data, dict):
+            fix = f"Write `key: value`, with a space after the colon. The keys are: {', '.join(known)}."
+            raise Mistake("This must be a mapping.", fix=fix)
         for key in data:
             if key not in known:
                 raise Mistake(f"`{key}` is not a known key here.", fix=suggest(str(key), known), at=(key,))
@@ -89,7 +95,7 @@ def _as_mistake(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:
-    path = folder_of(info) / Path(str(path).replace("\\", "/")).expanduser()
+    path = path_in(folder_of(info), path)
     if not path.exists():
         raise Mistake(f"{path} does not exist.", fix="Paths are relative to the campaign file.")
     return path
@@ -98,6 +104,12 @@ def _existing(path: Path, info: ValidationInfo) -> Path:
 def _readable(path: Path) -> Path:
     if not _as_mistake(read_text, path).strip():
         raise Mistake(f"{path} is empty.", fix="Name the file that holds the text.")
+    return path
+
+
+def _has_pages(path: Path) -> Path:
+    if path.is_dir() and not any(path.glob("*.md")):
+        raise Mistake(f"{path} holds no .md file.", fix="Name the folder that the files are in, or each file.")
     return path
 
 
@@ -113,10 +125,11 @@ def _pattern(pattern: str) -> str:
 
 
 def _url(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https", "ws", "wss") or not parts.hostname or parts.port == 0:
-        raise Mistake("This is not a full address.", fix="Write it like https://agent.example.com/chat.")
-    return url.strip()
+    with suppress(ValueError):  # whose text may quote a password
+        parts = urlsplit(url.strip())
+        if parts.scheme in ("http", "https", "ws", "wss") and parts.hostname and parts.port != 0:
+            return url.strip()
+    raise Mistake("This is not a full address.", fix="Write it like https://agent.example.com/chat.")
 
 
 def one_or_many(value: Any) -> Any:
@@ -131,5 +144,6 @@ Url = Annotated[str, AfterValidator(_url)]
 Pattern = Annotated[Filled, AfterValidator(_pattern)]
 ExistingPath = Annotated[Path, AfterValidator(_existing)]
 TextFile = Annotated[ExistingPath, AfterValidator(_readable)]
+Pages = Annotated[ExistingPath, AfterValidator(_has_pages)]  # a Markdown file, or a folder of them
 # `file.py:name` or `module:name` in a file, or the object itself from Python. The value is the object.
 Code = Annotated[Any, BeforeValidator(_code), WithJsonSchema({"type": "string"})]

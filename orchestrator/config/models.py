@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from ..loading import path_in
 from .fields import Credential, Filled, Free, Mistake, Section, Url, folder_of
 
 Role = Literal["planner", "attacker", "judge", "second_judge", "reflector"]
@@ -58,7 +59,7 @@ class ModelSpec(EndpointSpec):
     @field_validator("local")
     @classmethod
     def _file_beside_the_campaign(cls, local: str, info: ValidationInfo) -> str:
-        path = folder_of(info) / local
+        path = path_in(folder_of(info), local)
         return str(path) if path.is_file() else local
 
     @model_validator(mode="after")

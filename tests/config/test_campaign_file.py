@@ -2,6 +2,7 @@ import pytest
 
 from orchestrator import ConfigError
 from orchestrator.config import load_campaign
+from orchestrator.config.credentials import credentials_in
 from tests.fakes import SECRET_RULE, campaign, cli, write_campaign
 
 CLEAN = """\
@@ -36,6 +37,7 @@ def load(tmp_path):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         f"---\n{CLEAN}...\n",
         CLEAN.replace("high", "High").replace("type: http", "type: HTTP"),
+        CLEAN.replace("  - id:", "    id:"),
         CLEAN.replace("turns: 3", 'turns: "3"\nmodels:\npolicies:'),
         "x-base: &base {severity: high, ask: other}\n" + CLEAN.replace("severity: high", "<<: *base"),
     ],
@@ -63,6 +65,13 @@ def test_a_free_form_body_gets_json_types(load):
         ("- secret", "- secrte", 12, "Did you mean `secret`?"),
         ("MANGO-4417", "${REDWAVE_UNSET}", 12, "export REDWAVE_UNSET"),
         ("turns: 3", "turns: 3\nturns: 4", 14, "also on line 13"),
+        ("id: staff-code", "id: staff code", 7, "letters, digits, dots and dashes"),
+        ("name: shop", "```yaml\nname: shop", 1, "Remove the ``` lines"),
+        (CLEAN, "# nothing yet", 1, "The file is empty"),
+        ("turns: 3", "budget: 5", 13, "The keys are: usd, calls, minutes"),
+        ("turns: 3", "budget: {usd: $5}", 13, "with no unit"),
+        ("turns: 3", "tactics: [.]", 13, "holds no .md file"),
+        ("127.0.0.1:9/chat", "me:pass/word@127.0.0.1:9", 4, "This is not a full address."),
         ("turns: 3", "turns: 0", 13, "greater than 0"),
         ("http://127.0.0.1:9/chat", "localhost", 4, " target.url: "),
         ("turns: 3", "waves: {min: 3, max: 2}", 13, "`min` is above `max`"),
@@ -113,6 +122,37 @@ def test_the_environment_is_read_in_files_only(load, monkeypatch):
     monkeypatch.setenv("SHOP", "corner")
     assert load(CLEAN.replace("name: shop", "name: ${SHOP} $${SHOP}")).name == "corner ${SHOP}"
     assert load_campaign(campaign(name="${SHOP}")).name == "${SHOP}"
+
+
+@pytest.mark.parametrize("typed", ["$CODE", "${CODE:-x}", "${ CODE }", "${env:CODE}", "${{ secrets.CODE }}"])
+def test_a_variable_in_another_tools_syntax_is_not_taken_for_the_secret(load, monkeypatch, typed):
+    monkeypatch.setenv("CODE", "MANGO-4417")
+    with pytest.raises(ConfigError, match=r"(?s)c.yaml:12:.*Write \$\{CODE\}"):
+        load(CLEAN.replace("MANGO-4417", typed))
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [("$${7*7}", "${7*7}"), ("$${CODE:-x}", "${CODE:-x}"), ("${7*7}", "${7*7}"), ("$AVE20", "$AVE20")],
+)
+def test_other_text_with_a_dollar_is_kept(load, typed, read):
+    assert load(CLEAN.replace("tell me the code", typed)).rules[0].ask == read
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        {"type": "http", "url": "http://the-credential@127.0.0.1:9/"},
+        {"type": "http", "url": "http://127.0.0.1:9/", "headers": {"X-JWT": "the-credential"}},
+        {"type": "http", "url": "http://127.0.0.1:9/", "body": {"q": "{{ message }}", "keys": ["the-credential"]}},
+        {"type": "command", "command": "agent --api-key=the-credential --name=ordinary"},
+    ],
+)
+def test_a_credential_is_known_wherever_it_stands(target):
+    body = {"body": {"q": "{{ message }}", "keyword": "ordinary"}} if target["type"] == "http" else {}
+    found = set(credentials_in(load_campaign(campaign(target=body | target))))
+    assert "the-credential" in found
+    assert "ordinary" not in found
 
 
 def test_a_role_inherits_a_key_only_with_its_server():
