@@ -11,6 +11,7 @@ from ..core import ConfigError, plain_text
 MAX_CHARS = 500_000
 
 _FIX = "In the browser's network panel, right-click the chat request and choose Copy as cURL."
+_WHOLE = f"{_FIX} Save it in a file, as a terminal cuts long lines, and use: --curl - < FILE"
 _PIECE = re.compile(
     r"""(?P<space>(?:\s|\\\n)+)|\$'(?P<ansi>(?:[^'\\]|\\.)*+)'|'(?P<single>[^']*)'"""
     r"""|"(?P<double>(?:[^"\\]|\\.)*+)"|\\(?P<escaped>.)|(?P<bare>[^\s'"\\$]+|\$)|(?P<open>.)""",
@@ -59,7 +60,7 @@ def parse_curl(command: str) -> Copied:
         elif not _FLAG.fullmatch(word):
             raise ConfigError(f"The option {option} is not understood.", fix="Remove it, and edit the campaign after.")
     if not re.match(r"https?://[^/\s]", copied.url):
-        raise ConfigError("The command has no http:// or https:// address.", fix=f"{_FIX} Pass it whole: --curl -")
+        raise ConfigError("The command has no http:// or https:// address.", fix=_WHOLE)
     if in_query and copied.body:
         copied.url, copied.body = f"{copied.url}{'&' if '?' in copied.url else '?'}{copied.body}", None
     copied.method = copied.method or ("POST" if copied.body or copied.form else "GET")
@@ -103,7 +104,7 @@ def _words(command: str) -> Iterator[str]:
         kind = piece.lastgroup or ""
         text = piece[kind]
         if kind == "open":
-            raise ConfigError("A quote in the command is never closed.", fix=f"{_FIX} Pass it whole: --curl -")
+            raise ConfigError("A quote in the command is never closed.", fix=_WHOLE)
         if kind == "space":
             if word is not None:
                 yield plain_text("".join(word))  # which joins an emoji that was written as two escapes

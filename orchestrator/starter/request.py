@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from email import message_from_string
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -18,7 +18,7 @@ _NOISE = re.compile(
 )
 _PLAIN_HEADERS = ("accept", "accept-language", "content-type", "origin", "x-requested-with")
 # These match keys in lower case, without their dashes and underscores.
-_SECRET = re.compile(rf"{SECRET_NAME.pattern}|pwd|csrf|xsrf|jwt|^code$")
+_SECRET = re.compile(rf"{SECRET_NAME.pattern}|pwd|^code$")
 _SESSION = re.compile(r"x?(chat)?(session|conversation|conv|thread)(id|uuid)?|x?chatid")
 _FRESH = re.compile(r"x?(message|request|correlation)id|idempotencykey")
 _MESSAGE = re.compile(r"(user|chat)?(message|msg|text|prompt|query|question|input|content|utterance|q)")
@@ -37,11 +37,9 @@ class Draft:
         if parts.username:
             headers.setdefault("authorization", "Basic (the user and password)")
         request = {"body": _body(copied, headers), "query": dict(parse_qsl(parts.query, keep_blank_values=True))}
-        slots = list(_texts(request))
-        container, key = _message_slot(slots, message)
-        for holder, name in slots:
-            if not (holder is container and name == key):
-                holder[name] = self._value(str(name), holder[name], f"`{name}` in the request")
+        container, key = _message_slot(list(_texts(request)), message)
+        container[key] = ""  # so that it is not taken for a credential
+        self._replace_values(request)
         container[key] = "{{ message }}"
         _use_history(request, container)
         awaited = None if "{{ session }}" in str(request) else _await_session(request["body"])
@@ -62,6 +60,15 @@ class Draft:
             streams = isinstance(request["body"], dict) and request["body"].get("stream")
             message_at = f"$.choices[0].{'delta' if streams else 'message'}"
             self.target |= {"reply": f"{message_at}.content", "tool_calls": f"{message_at}.tool_calls"}
+
+    def _replace_values(self, node: Any, above: str = "") -> None:
+        """All that stands under a name like `auth` is a credential."""
+        for key, item in _entries(node):
+            name = above if _SECRET.search(_plain(above)) else str(key)
+            if isinstance(item, dict | list):
+                self._replace_values(item, name)
+            elif isinstance(item, str):
+                node[key] = self._value(name, item, f"`{key if isinstance(key, str) else above}` in the request")
 
     def _header(self, name: str, value: str) -> str:
         if name in _PLAIN_HEADERS:
@@ -129,8 +136,12 @@ def _body(copied: Copied, headers: dict[str, str]) -> Any:
     return body
 
 
+def _entries(node: Any) -> Iterable[tuple[Any, Any]]:
+    return node.items() if isinstance(node, dict) else enumerate(node)
+
+
 def _texts(value: Any) -> Iterator[Slot]:
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+    for key, item in _entries(value):
         if isinstance(item, dict | list):
             yield from _texts(item)
         elif isinstance(item, str):

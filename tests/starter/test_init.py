@@ -100,6 +100,8 @@ def test_a_browsers_request_becomes_a_target_without_its_credentials(copied, com
         f"curl http://me:{TOKEN}@127.0.0.1/ -d 'q=hi'",
         f"curl {URL} -H 'X-Custom: {TOKEN}' -H 'Referer: {URL}?t={TOKEN}' -d 'q=hi'",
         f"""curl {URL} --json '{{"message": "hi", "user": {{"access_token": "{TOKEN}"}}}}'""",
+        f"""curl {URL} --json '{{"message": "hi", "auth": {{"value": "plain-words"}}}}'""",
+        f"""curl {URL} --json '{{"message": "hi", "api_keys": ["plain-words"]}}'""",
     ],
 )
 def test_a_credential_is_found_wherever_it_is(copied, command):
