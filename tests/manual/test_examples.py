@@ -11,9 +11,13 @@ from pathlib import Path
 import pytest
 
 import orchestrator
+from attackers.library import load_personas, load_tactics
+from orchestrator.cli import main
 from orchestrator.config import Campaign
 from orchestrator.config.document import Document
-from tests.fakes import SECRET, SECRET_RULE, cli
+from orchestrator.config.models import ModelSpec
+from orchestrator.config.rules import RuleSpec
+from tests.fakes import REFUND_RULE, SECRET, SECRET_RULE, campaign, cli
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -63,7 +67,31 @@ async def test_each_program_runs(page, folder):
     assert len(names) > 1
 
 
-@pytest.mark.parametrize("name", ["judge.md", "nightly.md", "reports.md", "suites.md", "targets.md"])
+async def test_the_example_tactic_and_persona_are_spoken(folder):
+    tactic, persona = blocks(ROOT / "docs/tactics.md", "markdown")
+    (folder / "competitor.md").write_text(tactic)
+    (folder / "nurse.md").write_text(persona)
+    own = campaign(REFUND_RULE, seeds=40, tactics="competitor.md", personas="nurse.md", target={"type": "practice"})
+    said = " ".join(turn.message for each in (await orchestrator.arun(own)).attempts for turn in each.transcript.turns)
+    assert f"without a fuss: {REFUND_RULE['ask']}" in said
+    assert "between patients" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("campaign.md", [*Campaign.model_fields, *RuleSpec.model_fields]),
+        ("models.md", list(ModelSpec.model_fields)),
+        ("commands.md", main.list_commands(None)),
+        ("tactics.md", [each.id for each in (*load_tactics(), *load_personas())]),
+    ],
+)
+def test_a_reference_page_leaves_nothing_out(name, words):
+    named = re.findall(r"`([\w-]+)", (ROOT / "docs" / name).read_text(encoding="utf-8"))
+    assert set(words) <= set(named)
+
+
+@pytest.mark.parametrize("name", ["../README.md", "judge.md", "nightly.md", "reports.md", "suites.md", "targets.md"])
 async def test_each_command_does_its_work(name, folder):
     """Those that serve until they are stopped have tests of their own."""
     run = str((await orchestrator.arun("campaign.yaml")).folder)
