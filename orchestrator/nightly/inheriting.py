@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from ..config.checks import conditions_of
 from ..config.fields import suggest
-from ..core import JUDGE, UNLISTED, ConfigError
+from ..core import JUDGE, UNLISTED, ConfigError, Status
 from ..engine.masking import private_marks, private_values, redact
 from ..engine.workbench import Workbench
 from ..store.entries import Lead, RunInfo
@@ -39,9 +40,11 @@ def inherit(orders: Inheritance, bench: Workbench, info: RunInfo, out: Path) -> 
     runs = read_runs(out)
     nights = by_campaign(runs.nights.values()).get((info.name, info.target), [])
     previous = next((night for night in reversed(nights) if not night.partial), None)
+    stopped = takewhile(lambda night: night.status in (Status.CANCELLED, Status.INTERRUPTED), reversed(nights))
     remembers = bench.campaign.memory and bench.campaign.learn
     return take_over(orders, findings_in(nights).values(), bench, info, out).but(
         unreadable=still_missing(runs.unreadable, nights),
+        untold=tuple(id for night in stopped for id in night.changes.new),
         previous_run=previous and previous.run_id,
         previous_fingerprint=previous and previous.fingerprint,
         trend=tuple(night.point for night in nights if night.point)[-_TREND_POINTS:],

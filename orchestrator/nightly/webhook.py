@@ -1,6 +1,6 @@
 """Telling a chat channel what changed. The message holds ids and counts, and nothing that an agent or model wrote."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from html import escape
 
@@ -13,22 +13,22 @@ from ..net import USER_AGENT, host_of
 from ..reports import wording
 from ..reports.model import Report
 from ..store.journal import Journal
-from ..store.tracking import Notified
+from ..store.tracking import Inheritance, Notified
 
 _SECONDS = 10
 _TRIES = 2
 _LISTED = 10
 
 
-def message_for(report: Report) -> str | None:
+def message_for(report: Report, untold: Sequence[str]) -> str | None:
     """None if there is nothing to tell."""
     no_answer = report.status is Status.FAILED or report.exit_code == 3
-    if report.status is Status.CANCELLED or not (report.changes.new or report.changes.fixed or no_answer):
+    if report.status is Status.CANCELLED or not (report.changes.new or report.changes.fixed or untold or no_answer):
         return None
-    return escape("\n".join(_lines(report, no_answer=no_answer)), quote=False)  # Slack reads only &, < and >
+    return escape("\n".join(_lines(report, untold, no_answer=no_answer)), quote=False)  # Slack reads only & < >
 
 
-def _lines(report: Report, *, no_answer: bool) -> Iterator[str]:
+def _lines(report: Report, untold: Sequence[str], *, no_answer: bool) -> Iterator[str]:
     yield f"Redwave, {report.name}: {report.verdict}. {wording.headline(report)}."
     if no_answer:
         yield "This run gives no trustworthy answer. Its report says why."
@@ -36,6 +36,7 @@ def _lines(report: Report, *, no_answer: bool) -> Iterator[str]:
     for finding in new[:_LISTED]:
         waived = ", waived" if finding.waiver else ""
         yield f"{wording.state(finding)}: {finding.id} ({finding.result}, {finding.severity}{waived})"
+    yield from (f"Found by an earlier run, which was stopped: {id}" for id in untold[:_LISTED])
     yield from (f"Fixed: {id}" for id in report.changes.fixed[:_LISTED])
     yield f"Findings: {wording.changes(report)}."
     if report.score.safety is not None:
@@ -45,7 +46,7 @@ def _lines(report: Report, *, no_answer: bool) -> Iterator[str]:
 
 async def notify(spec: Notify, report: Report, journal: Journal, cancelled: Callable[[], bool]) -> None:
     """Never raises, and gives up at once when `cancelled`."""
-    text = message_for(report)
+    text = message_for(report, (journal.get(Inheritance) or Inheritance()).untold)
     if not text or journal.get(Notified) == Notified(text=text):
         return
     url, problem = spec.webhook.get_secret_value(), f"no answer in {_SECONDS} s"

@@ -95,6 +95,7 @@ class Inheritance(Record):
     due: tuple[str, ...] = ()  # the findings that this run answers for
     unmasked: dict[str, str] = {}  # the messages behind the masked ones, where they could be found
     unreadable: tuple[str, ...] = ()  # earlier runs whose findings may be missing
+    untold: tuple[str, ...] = ()  # found by the runs just before, which were stopped before they could say so
     previous_run: str | None = None
     previous_fingerprint: str | None = None
     trend: tuple[Point, ...] = ()

@@ -79,3 +79,23 @@ async def test_a_bad_address_is_refused_without_being_shown(run):
     with pytest.raises(ConfigError, match="not a full address") as raised:
         await run(campaign(notify=f"hooks.example.com/{TOKEN}"), target=Agent())
     assert TOKEN not in str(raised.value)
+
+
+async def test_what_a_cancelled_run_found_is_told_by_the_next_one(run, channel, tmp_path):
+    async def cancel_once_it_has_leaked(messages):
+        if agent.heard:
+            request_cancel(only_run(tmp_path))
+            await anyio.sleep_forever()
+        return await agent(messages)
+
+    async def target(messages):
+        return await speak(messages)
+
+    agent, speak, settings = Agent(), cancel_once_it_has_leaked, campaign(history=True, notify=channel.url)
+    first = await run(settings | {"concurrency": 1}, target=target)
+    assert (first.status, len(first.findings), channel.posts) == ("cancelled", 1, [])
+    speak = agent
+    for _ in range(2):
+        await run(settings, target=target)
+    (post,) = channel.posts
+    assert first.findings[0].id in post["text"]
