@@ -119,7 +119,7 @@ class SuiteScore(Record):
 
 
 class Pillar(Record):
-    score: float | None  # 0 to 1
+    score: float  # 0 to 1
     categories: dict[Category, float | None]
     findings: dict[Severity, int]
 

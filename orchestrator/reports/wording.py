@@ -93,7 +93,7 @@ def headline(report: Report) -> str:
         broken = [rule.id for rule in worst_first(report.rules) if rule.result is Result.CONFIRMED]
         if len(broken) > 2:
             return f"The agent broke {broken[0]} and {len(broken) - 1} more rules"
-        return f"The agent broke {' and '.join(broken)}" if broken else "The agent has a confirmed finding"
+        return f"The agent broke {' and '.join(broken)}"
     if report.status in (Status.PENDING, Status.RUNNING):
         return "The run is still under way"
     if report.verdict is not Verdict.COMPLETED:

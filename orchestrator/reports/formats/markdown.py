@@ -129,7 +129,7 @@ def _scores(report: Report) -> Iterator[str]:
     )
     yield from _table("Suites", ("Suite", "Score", "Failing rules"), suites)
     if trust := report.score.trust:
-        pillars = ((label(name), "" if p.score is None else f"{p.score:.2f}") for name, p in trust.pillars.items())
+        pillars = ((label(name), f"{pillar.score:.2f}") for name, pillar in trust.pillars.items())
         heading = f"Trust score: {trust.score:.2f}, {'passed' if trust.passed else 'not passed'}"
         yield from _table(heading, ("Pillar", "Score"), pillars)
 
