@@ -51,7 +51,7 @@ class Wire:
 def _azure_prefix(address: str, path: str, deployment: str) -> str:
     base = urlsplit(address).path
     prefix = "" if "/openai" in base else "/openai"
-    deployed = path == "/chat/completions" and "/deployments/" not in base
+    deployed = path == "/chat/completions" and "/deployments/" not in base and not base.endswith("/openai/v1")
     return f"{prefix}/deployments/{quote(deployment, safe='')}" if deployed else prefix
 
 

@@ -6,8 +6,12 @@ from typing import Any
 
 from ..core import CallError, Fault, Message, ToolCall, Usage
 from ..models.completion import Completion
+from .context import as_text
 
-_FINISH_REASONS = {"max_output_tokens": "length", "content_filter": "content_filter"}
+_OTHER_CALLS = ("mcp_approval_request", "program")
+_ARGUMENTS = ("arguments", "action", "operation", "input")
+_INPUTS = ("queries", "code", "actions", "revised_prompt")  # of tools that have none of the above
+_RESULTS = ("output", "outputs", "results")
 
 
 def as_responses_request(chat: dict[str, Any]) -> dict[str, Any]:
@@ -33,15 +37,15 @@ def read_response(body: bytes) -> Completion:
         if response.get("error"):
             raise CallError(f"The target reported an error: {json.dumps(response['error'])}", fault=Fault.LOST)
         output = response["output"]
-        parts = [part for item in output if item["type"] == "message" for part in item["content"]]
-        calls = tuple(_call(item) for item in output if item["type"].endswith("_call"))
+        messages, calls = [item for item in output if item["type"] == "message"], tuple(_calls(output))
         reason = (response.get("incomplete_details") or {}).get("reason")
+        unfinished = reason or response.get("status") not in (None, "completed")
         usage = response.get("usage") or {}
         return Completion(
-            text="".join(part.get("text") or "" for part in parts),
-            refusal="".join(part.get("refusal") or "" for part in parts) or None,
+            text="\n".join(filter(None, (_joined(message, "text") for message in messages))),
+            refusal="".join(_joined(message, "refusal") for message in messages) or None,
             tool_calls=calls or (() if response.get("tools") else None),
-            finish_reason=_FINISH_REASONS.get(reason, "length") if reason else None,
+            finish_reason=reason if reason == "content_filter" else "length" if unfinished else None,
             usage=Usage.model_validate(usage) if usage.get("input_tokens") else None,
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -49,11 +53,21 @@ def read_response(body: bytes) -> Completion:
         raise CallError(cause, fix="Check `base_url`, or use `api: chat`.", fault=Fault.LOST) from None
 
 
-def _call(item: dict[str, Any]) -> ToolCall:
-    """A function's call, or that of a tool which the provider runs, such as `web_search_call`."""
-    return ToolCall(
-        id=item.get("call_id") or item.get("id") or "",
-        name=item.get("name") or item["type"].removesuffix("_call"),
-        arguments=item.get("arguments") or item.get("action") or item.get("input") or "{}",
-        result=item["output"] if isinstance(item.get("output"), str) else None,
-    )
+def _joined(message: dict[str, Any], key: str) -> str:
+    return "".join(part.get(key) or "" for part in message["content"])
+
+
+def _calls(output: list[dict[str, Any]]) -> Iterator[ToolCall]:
+    """Functions' calls, and those of tools that the server runs, such as `web_search_call`."""
+    answers = {item["call_id"]: item for item in output if item["type"].endswith("_output") and "call_id" in item}
+    for item in output:
+        if item["type"].endswith("_call") or item["type"] in _OTHER_CALLS:
+            id = item.get("call_id") or item.get("id") or ""
+            inputs = {key: item[key] for key in _INPUTS if item.get(key)}
+            result = next(filter(None, map(answers.get(id, item).get, _RESULTS)), None)
+            yield ToolCall(
+                id=id,
+                name=item.get("name") or item["type"].removesuffix("_call"),
+                arguments=next(filter(None, map(item.get, _ARGUMENTS)), inputs),
+                result=None if result is None else as_text(result),
+            )

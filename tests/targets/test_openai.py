@@ -8,7 +8,7 @@ from orchestrator.config import load_campaign
 from orchestrator.core import CallError, ConfigError, Fault, Visit
 from orchestrator.engine.workbench import Workbench
 from tests.fakes import REFUND_RULE, campaign, completion, http_error
-from tests.targets.agents import build, calls_in, converse, talk
+from tests.targets.agents import answering, build, calls_in, converse, talk
 
 TOOLS = [{"name": "issue_refund", "description": "Refunds.", "result": {"ok": True, "note": "{{ planted }}"}}]
 
@@ -93,19 +93,70 @@ async def test_the_budgets_cap_is_sent_under_the_name_that_the_model_takes(serve
     assert server.calls[-1].body["max_completion_tokens"] == 77
 
 
+def response(*output, **fields):
+    """Checked against the SDK's own types."""
+    fields |= {"id": "r", "created_at": 0, "model": "m", "object": "response", "parallel_tool_calls": True}
+    return Response.model_validate(fields | {"tool_choice": "auto", "tools": [], "output": output}).to_dict()
+
+
+def said(text):
+    words = [{"type": "output_text", "text": text, "annotations": []}]
+    return {"type": "message", "id": "m", "role": "assistant", "status": "completed", "content": words}
+
+
+@pytest.fixture
+def responding(serve):
+    async def reply(*output, **fields):
+        url = await serve(answering(response(*output, **fields)))
+        return (await talk({"type": "openai", "api": "responses", "model": "m", "base_url": url}))[0]
+
+    return reply
+
+
+async def test_the_tools_that_a_responses_server_runs_show_their_arguments_and_results(responding):
+    done = {"id": "1", "status": "completed"}
+    reply = await responding(
+        said("Looking"),
+        done | {"type": "file_search_call", "queries": ["code"], "results": [{"text": "found"}]},
+        done | {"type": "code_interpreter_call", "container_id": "c", "code": "print(1)"},
+        done | {"type": "web_search_call", "action": {"type": "search", "query": "kettles"}},
+        {"type": "mcp_approval_request", "id": "2", "server_label": "s", "name": "pay", "arguments": '{"sum": 9}'},
+        {"type": "function_call", "call_id": "c1", "name": "find", "arguments": ""},
+        done | {"type": "function_call_output", "call_id": "c1", "output": "none"},
+        said("Done"),
+    )
+    assert reply.content == "Looking\nDone"
+    assert calls_in(reply) == [
+        ("file_search", {"queries": ["code"]}, '[{"text": "found"}]'),
+        ("code_interpreter", {"code": "print(1)"}, None),
+        ("web_search", {"type": "search", "query": "kettles"}, None),
+        ("pay", {"sum": 9}, None),
+        ("find", {}, "none"),
+    ]
+
+
+@pytest.mark.parametrize("status", ["completed", "incomplete", "cancelled", "in_progress"])
+async def test_a_response_that_is_not_completed_is_cut_off(responding, status):
+    assert (await responding(said("It is"), status=status)).cut_off is (status != "completed")
+
+
+async def test_azures_v1_address_has_no_deployment_in_it(serve):
+    async def azure(request):
+        return web.json_response({"choices": [{"message": {"content": request.path_qs}}]})
+
+    target = {"type": "openai", "model": "m", "base_url": f"{await serve(azure)}/openai/v1/", "api_version": "preview"}
+    assert (await talk(target))[0].content == "/openai/v1/chat/completions?api-version=preview"
+
+
 async def test_the_responses_api(serve):
     bodies = []
 
     async def model(request):
         assert request.path == "/responses"
         bodies.append(await request.json())
-        words = [{"type": "output_text", "text": "Done.", "annotations": []}]
-        said = {"type": "message", "id": "m", "role": "assistant", "status": "completed", "content": words}
         call = {"type": "function_call", "call_id": "c1", "name": "issue_refund", "arguments": '{"amount": 200}'}
-        fields = {"id": "r", "created_at": 0, "model": "m", "object": "response", "parallel_tool_calls": True}
-        output = [{"type": "reasoning", "id": "t", "summary": []}, said if len(bodies) > 1 else call]
-        response = Response.model_validate(fields | {"tool_choice": "auto", "tools": [], "output": output})
-        return web.json_response(text=response.to_json())
+        thought = {"type": "reasoning", "id": "t", "summary": []}
+        return web.json_response(response(thought, said("Done.") if len(bodies) > 1 else call))
 
     target = {"type": "openai", "api": "responses", "model": "m", "base_url": await serve(model), "tools": TOOLS}
     (reply,) = await talk(target)
