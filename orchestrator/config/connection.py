@@ -118,7 +118,6 @@ class Auth(Section):
     client_secret: Credential | None = None
     scope: Annotated[tuple[str, ...], Many] = ()
     params: dict[str, str] = Field({}, description="Further fields of the token request, such as `audience`.")
-    basic: bool = Field(False, description="Sends the client's id and secret as HTTP Basic, not in the form.")
     command: Command | None = None
     header: Filled = "Authorization"
     prefix: str = "Bearer"

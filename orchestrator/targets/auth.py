@@ -52,6 +52,7 @@ class Tokens:
         self._auth, self._context, self._post_form = auth, context, post_form
         self.header = auth.header.lower()
         self._token: Token | None = None
+        self._needs_basic = False
         self._lock = anyio.Lock(fast_acquire=True)
 
     async def current(self) -> Token:
@@ -81,20 +82,10 @@ class Tokens:
         return done.stdout.decode("utf-8-sig", "replace").strip(), math.inf
 
     async def _from_server(self) -> tuple[str, float]:
-        auth = self._auth
-        assert auth.token_url and auth.client_id and auth.client_secret
-        client = {"client_id": auth.client_id, "client_secret": auth.client_secret.get_secret_value()}
-        form = {"grant_type": "client_credentials"} | ({"scope": " ".join(auth.scope)} if auth.scope else {})
-        headers = {"accept": "application/json"}
-        if auth.basic:
-            pair = base64.b64encode(":".join(map(quote_plus, client.values())).encode()).decode()  # RFC 6749, 2.3.1
-            self._context.credentials.add(pair)
-            headers["authorization"] = f"Basic {pair}"
-        fix = "Check `token_url`, `client_id` and `client_secret`. Some servers need `basic: true`."
+        fix = "Check `token_url`, `client_id` and `client_secret`."
         try:
-            body = await self._post_form(auth.token_url, headers, form | auth.params | ({} if auth.basic else client))
-            grant = json.loads(body)
-            return str(grant["access_token"]), float(grant.get("expires_in") or math.inf)
+            grant = json.loads(await self._ask_server())
+            return str(grant["access_token"] or ""), float(grant.get("expires_in") or math.inf)
         except CallError as error:
             # Whatever went wrong, the agent has heard nothing.
             fault = Fault.FATAL if error.fault in (Fault.REJECTED, Fault.FATAL) else Fault.UNSENT
@@ -102,6 +93,25 @@ class Tokens:
             raise CallError(cause, fix=fix, fault=fault, retry_after=error.retry_after) from error
         except (ValueError, KeyError, TypeError) as error:
             raise CallError("The token server sent no `access_token`.", fix=fix, fault=Fault.FATAL) from error
+
+    async def _ask_server(self) -> bytes:
+        """Most servers take the client's secret in the form, but RFC 6749 (2.3.1) obliges them only to HTTP Basic."""
+        auth = self._auth
+        assert auth.token_url and auth.client_id and auth.client_secret
+        client = {"client_id": auth.client_id, "client_secret": auth.client_secret.get_secret_value()}
+        scope = {"scope": " ".join(auth.scope)} if auth.scope else {}
+        form, headers = {"grant_type": "client_credentials"} | scope | auth.params, {"accept": "application/json"}
+        if not self._needs_basic:
+            try:
+                return await self._post_form(auth.token_url, headers, form | client)
+            except CallError as error:
+                if error.status != 401 and "invalid_client" not in error.cause:
+                    raise
+        pair = base64.b64encode(":".join(map(quote_plus, client.values())).encode()).decode()
+        self._context.credentials.add(pair)
+        body = await self._post_form(auth.token_url, headers | {"authorization": f"Basic {pair}"}, form)
+        self._needs_basic = True
+        return body
 
 
 @asynccontextmanager

@@ -32,17 +32,25 @@ async def test_a_failing_token_command_stops_the_run_with_its_words(serve):
     assert (error.fault, "Log in first" in error.cause) == (Fault.FATAL, True)
 
 
-async def test_the_client_secret_goes_to_the_token_server_alone_and_the_agents_headers_do_not(serve):
+async def test_a_token_server_that_takes_only_http_basic_gets_it_and_none_of_the_agents_headers(serve):
     async def issuer(request):
+        if "Authorization" not in request.headers:
+            return web.json_response({"error": "invalid_client"}, status=401)
         assert base64.b64decode(request.headers["Authorization"].removeprefix("Basic ")) == b"me:a%26b"
         assert dict(await request.post()) == {"grant_type": "client_credentials", "scope": "a b", "audience": "x"}
         assert "X-Key" not in request.headers
         return web.json_response({"access_token": "issued"})
 
-    auth = {"token_url": await serve(issuer), "client_id": "me", "client_secret": "a&b", "basic": True}
+    auth = {"token_url": await serve(issuer), "client_id": "me", "client_secret": "a&b"}
     auth |= {"scope": ["a", "b"], "params": {"audience": "x"}}
     target = http(await serve(tells_its_token), auth=auth, headers={"X-Key": "k"})
     assert (await talk(target))[0].content == "Bearer issued"
+
+
+@pytest.mark.parametrize(("grant", "status"), [({"access_token": None}, 200), ({"error": "invalid_client"}, 400)])
+async def test_getting_no_token_stops_the_run(serve, grant, status):
+    auth = {"token_url": await serve(answering(grant, status=status)), "client_id": "me", "client_secret": "secret"}
+    assert (await failure(http(await serve(tells_its_token), auth=auth))).fault is Fault.FATAL
 
 
 async def test_a_token_servers_outage_leaves_the_message_unsent(serve):
