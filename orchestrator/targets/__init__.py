@@ -27,7 +27,7 @@ def build_target(
         require("opentelemetry.proto", extra="otel")
         from .traces import TracedTarget
 
-        target = TracedTarget(target, spec.traces)
+        target = TracedTarget(target, spec.traces, entrance=spec.tool if spec.type == "mcp" else None)
     if spec.hooks.given:
         from .hooks import HookedTarget
 

@@ -10,6 +10,7 @@ from google.protobuf.json_format import ParseDict, ParseError
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from ..core import ToolCall
 from .context import as_text
@@ -59,7 +60,8 @@ def read_spans(body: bytes, *, as_json: bool) -> Iterator[AgentSpan]:
             parent=span.parent_span_id.hex(),
             started=span.start_time_unix_nano,
             call=call,
-            runs_agent=operation in ("invoke_agent", "AGENT"),
+            # A client's span stands for an agent that runs elsewhere, with its tools out of sight.
+            runs_agent=operation in ("invoke_agent", "AGENT") and span.kind != Span.SPAN_KIND_CLIENT,
         )
 
 

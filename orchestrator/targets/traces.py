@@ -50,9 +50,10 @@ class _Trace:
 
 
 class TracedTarget(Wrapper):
-    def __init__(self, inner: Target, settings: Traces) -> None:
+    def __init__(self, inner: Target, settings: Traces, *, entrance: str | None) -> None:
+        """`entrance` is the tool through which the agent is spoken to. Its span is our call, not the agent's."""
         super().__init__(inner, "tool_calls")
-        self._settings = settings
+        self._settings, self._entrance = settings, entrance
         self.awaited: dict[str, _Trace] = {}
         self._ever_heard = self._shows_tools = False
         self._silent_turns = 0
@@ -89,11 +90,11 @@ class TracedTarget(Wrapper):
             await trace.wait(min(self._settings.wait, _AFTER_FAILURE) if failed else self._settings.wait)
         self._silent_turns += not trace.spans
         spans = sorted(trace.spans.values(), key=lambda span: span.started)
-        traced = [span.call for span in spans if span.call]
+        traced = [span.call for span in spans if span.call and span.call.name != self._entrance]
         known = {call.text for call in traced}
         calls = (*traced, *(call for call in reply.tool_calls or () if call.text not in known))
         # Spans of HTTP or model calls alone do not show that a tool call would have had one.
-        self._shows_tools |= any(span.call or span.runs_agent for span in spans)
+        self._shows_tools |= bool(traced) or any(span.runs_agent for span in spans)
         saw_all = trace.whole and self._shows_tools
         if calls or saw_all:
             return reply.but(tool_calls=calls, cut_off=reply.cut_off or not saw_all)
