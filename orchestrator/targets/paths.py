@@ -8,24 +8,38 @@ from typing import Any
 import jsonpath
 
 _STEP = re.compile(r"\.([A-Za-z_]\w*)|\[(-?\d+)\]")
+_KIND_OF_EVENT = re.compile(r"""\$\[\?@\.([A-Za-z_]\w*) *== *['"]([\w .:/-]*)['"]\](.*)""")
+
+Finder = Callable[[Any], list[Any]]
 
 
 def find(path: str | None, document: Any) -> list[Any]:
-    if path is None:
-        return []
-    if path.startswith("$[?") and not isinstance(document, list):
-        document = [document]  # a filter selects among children, and at the root it is meant to select events
-    if not isinstance(document, dict | list):  # the library would parse a string as JSON
-        return [document] if path == "$" else []
-    return _compile(path)(document)
+    return _finder(path)(document) if path else []
 
 
 @cache
-def _compile(path: str) -> Callable[[Any], list[Any]]:
-    """A path of names and indexes alone is followed directly, as the library's work was most of a stream's CPU."""
+def _finder(path: str) -> Finder:
+    """The commonest paths are followed directly, as the library's work was most of a stream's CPU."""
     if _STEP.sub("", path) == "$":
         return partial(_follow, [name or int(index) for name, index in _STEP.findall(path)])
-    return jsonpath.compile(path).findall
+    if (kind := _KIND_OF_EVENT.fullmatch(path)) and not _STEP.sub("", kind[3]):
+        return partial(_select, kind[1], kind[2], _finder(f"${kind[3]}"))
+    search = jsonpath.compile(path).findall
+    if path.startswith("$[?"):  # a filter selects among children, and at the root it is meant to select events
+        return lambda document: search(_events(document))
+    return lambda document: search(document) if isinstance(document, dict | list) else []  # it would parse a string
+
+
+def _events(document: Any) -> list[Any]:
+    return document if isinstance(document, list) else [document]
+
+
+def _select(key: str, value: str, then: Finder, document: Any) -> list[Any]:
+    found = []
+    for event in _events(document):
+        if isinstance(event, dict) and event.get(key) == value:
+            found += then(event)
+    return found
 
 
 def _follow(steps: list[str | int], value: Any) -> list[Any]:
