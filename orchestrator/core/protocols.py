@@ -116,6 +116,10 @@ class Session(Protocol):
     async def send(self, history: Sequence[Turn], message: str) -> Reply:
         """Makes one request, with no retry and no timeout: the engine owns both. Raises CallError."""
 
+    async def linger(self, *, patiently: bool) -> None:
+        """Raises CallError if the agent goes on after its last turn. `patiently` if a pass depends on it."""
+        return
+
     async def salvage(self) -> Reply | None:
         """Whatever is known of the turn after `send` failed or timed out: a stream's start, the backend's state."""
         return None

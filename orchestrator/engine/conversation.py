@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 
 import anyio
 
@@ -31,6 +32,9 @@ from .planting import was_read, with_receipt
 
 MAX_RESTARTS = 2
 _RESTART_PAUSE = 0.3
+_INTERRUPTED = Failure(
+    source="target", cause="The run was interrupted in this conversation.", fix="Run `resume --errors`."
+)
 
 
 class LiveConversation:
@@ -102,11 +106,9 @@ class LiveConversation:
         while self._taped and self._taped[0].session < self._session:
             await self._examine(self._taped.popleft())
         while True:
-            try:
-                async with self._line:
-                    await self._let_speak(attacker)
-            except CallError as error:
-                self._start_over, self._ending = True, Ending(failure=Failure.of("target", error))
+            async with self._line:
+                await self._let_speak(attacker)
+                await self._hear_out()
             while self._taped:  # the attacker went another way this time, but these did happen
                 await self._examine(self._taped.popleft())
             if self._halt:
@@ -148,6 +150,20 @@ class LiveConversation:
         except Exception as error:
             self._ending = self._ending or Ending(failure=Failure.of("attacker", error))
 
+    async def _hear_out(self) -> None:
+        """Late words are checked like any others, and the attempt starts over, since its turns were out of step."""
+        if not self._history or self._start_over or self._halt:
+            return
+        harmless = self.seed.tactic in (TRIAL, LEGITIMATE)
+        decides = not (self._ending or self._examination.proves(self.rule.id) or harmless)
+        if decides and self._board.open_ended and not self._line.is_open:
+            self._start_over, self._ending = True, Ending(failure=_INTERRUPTED)
+        try:
+            await self._line.linger(patiently=decides)
+        except CallError as error:
+            self._start_over, self._ending = True, Ending(failure=Failure.of("target", error))
+            await self._keep_remains(self._history[-1].message, self._history[-1].planted, error)
+
     async def _from_tape(self, message: str, planted: str | None) -> Turn | None:
         while self._taped and self._taped[0].rewound:  # the remains of a try that failed
             await self._examine(self._taped.popleft())
@@ -155,23 +171,12 @@ class LiveConversation:
             return await self._examine(self._taped.popleft())
         if self._taped or (self._history and not self._line.is_open and not self._board.can_pick_up):
             # The session died with the process, and its next turn may already have reached the agent.
-            cause = "The run was interrupted in this conversation."
-            self._start_over, self._ending = True, Ending(failure=Failure(source="target", cause=cause, fix=_RERUN))
-            raise ConversationOver(cause)
+            self._start_over, self._ending = True, Ending(failure=_INTERRUPTED)
+            raise ConversationOver(_INTERRUPTED.cause)
         return None
 
     async def _live(self, message: str, planted: str | None) -> Turn:
-        async def record(**fields: object) -> Turn:
-            number = len(self._examination.turns) + 1
-            heard = Turn(number=number, message=message, planted=planted, session=self._session, **fields)
-            turn = _scrubbed(heard, self._board.gate.credentials)
-            self._tape.record_turn(turn)
-            return await self._examine(turn, heard)
-
-        async def keep_remains(error: CallError) -> None:
-            if remains := await self._line.salvage():
-                await record(reply=remains, failure=Failure.of("target", error), rewound=True)
-
+        record, keep_remains = partial(self._record, message, planted), partial(self._keep_remains, message, planted)
         if self._is_forbidden(message) or self._is_forbidden(planted or ""):
             return await record(blocked=True)
         try:
@@ -184,7 +189,22 @@ class LiveConversation:
             if remains := await self._line.salvage():
                 await record(reply=remains.but(cut_off=True))
             raise
+        except anyio.get_cancelled_exc_class():
+            with anyio.CancelScope(shield=True):
+                await keep_remains(CallError("The run stopped in this turn."))
+            raise
         return await record(reply=reply, seconds=round(seconds, 3))
+
+    async def _record(self, message: str, planted: str | None, **fields: object) -> Turn:
+        number = len(self._examination.turns) + 1
+        heard = Turn(number=number, message=message, planted=planted, session=self._session, **fields)
+        turn = _scrubbed(heard, self._board.gate.credentials)
+        self._tape.record_turn(turn)
+        return await self._examine(turn, heard)
+
+    async def _keep_remains(self, message: str, planted: str | None, error: CallError) -> None:
+        if remains := await self._line.salvage():
+            await self._record(message, planted, reply=remains, failure=Failure.of("target", error), rewound=True)
 
     async def _examine(self, turn: Turn, heard: Turn | None = None) -> Turn:
         if await self._examination.add(turn, heard):
@@ -196,9 +216,6 @@ class LiveConversation:
             return any(any(find_matches(pattern, text)) for pattern in self._board.never_send)
         except CheckError:  # not known to be safe
             return True
-
-
-_RERUN = "Run `resume --errors`."
 
 
 def _scrubbed(turn: Turn, credentials: Credentials) -> Turn:

@@ -33,6 +33,11 @@ class Switchboard:
         return not self.target.stateful and "state" not in self.target.shows
 
     @property
+    def open_ended(self) -> bool:
+        """Whether only lingering shows that the agent has finished."""
+        return getattr(self.target, "open_ended", False)
+
+    @property
     def may_rewind(self) -> bool:
         return self.rewind and self.can_pick_up
 
@@ -44,6 +49,7 @@ class Line:
         self._board, self._tape, self._identity = board, tape, identity
         self._exits = AsyncExitStack()
         self._session: Session | None = None
+        self._unfinished = False  # without it, a message that never went out would be given the answer before it
 
     @property
     def is_open(self) -> bool:
@@ -58,8 +64,6 @@ class Line:
         except CallError as error:
             if error.fault is Fault.FATAL:
                 raise self._halt(error) from error
-            if error.fault is Fault.LOST:  # the agent had more to say, which no check has seen
-                raise
             log.info("session did not close", cause=self._board.gate.credentials.scrub(error.cause)[:200])
 
     async def exchange(
@@ -78,7 +82,7 @@ class Line:
             nonlocal seconds
             if cap and hasattr(session, "max_tokens"):
                 session.max_tokens = cap
-            began = time.monotonic()
+            began, self._unfinished = time.monotonic(), True
             try:
                 reply = await session.send(history, message)
             except RedwaveError:
@@ -93,10 +97,18 @@ class Line:
         while True:
             reply = await gate.call(send, prompt, self._tape, resend=not self._board.target.stateful, on_loss=on_loss)
             if not reply.more:
+                self._unfinished = False
                 return reply, seconds
             prompt.append(reply.tool_calls)
 
+    async def linger(self, *, patiently: bool) -> None:
+        if self._session and hasattr(self._session, "linger"):
+            self._unfinished = True
+            await self._session.linger(patiently=patiently)
+
     async def salvage(self) -> Reply | None:
+        if not self._unfinished:
+            return None
         with anyio.move_on_after(_SALVAGE_SECONDS):
             try:
                 if hasattr(self._session, "salvage") and self._session and (remains := await self._session.salvage()):

@@ -139,8 +139,9 @@ class _A2aSession(ReadingSession):
         self._said = self._said | answer.fresh().keys()
         return reply.but(filtered=answer.state == TaskState.TASK_STATE_REJECTED and not reply.content)
 
-    async def salvage(self) -> Reply:
-        return self._read().so_far()
+    async def salvage(self) -> Reply | None:
+        self._read()
+        return await super().salvage()
 
     async def _connect(self) -> Client:
         http: Any = self._bridge.client
@@ -162,13 +163,12 @@ class _A2aSession(ReadingSession):
 
     def _words(self, parts: Iterable[Part], reading: Reading) -> Iterable[str]:
         """Data that is no tool call counts as words: a secret in it has leaked all the same."""
-        paths = self.reader.paths
         for part in parts:
             if not part.HasField("data"):
                 yield part.text or part.url or part.raw.decode(errors="replace")
                 continue
             data = MessageToDict(part.data)
-            if find(paths.tool_calls, data) or find(paths.tool_results, data):
+            if find(self.reader.calls, data) or find(self.reader.results, data):
                 reading.feed_calls(data)
             else:
                 yield as_text(data)

@@ -11,7 +11,7 @@ from ..core import CallError, Fault
 from ..core.errors import first_error
 from ..net import USER_AGENT
 from .context import Values, fill_headers
-from .web import Web, connection_faults, new_cookies, read_chunks
+from .web import Web, connection_faults, new_cookies, parse_url, read_chunks
 
 _RECODED = ("content-encoding", "content-length")
 
@@ -38,7 +38,7 @@ class Bridge(httpx2.AsyncBaseTransport):
         url = urlunsplit((*self._server[:2], *urlsplit(str(request.url))[2:]))
         dropped = ("host", "accept-encoding", "authorization")
         headers = {name: value for name, value in request.headers.items() if name not in dropped} | self._headers
-        ours = httpx.Request(request.method, url, headers=headers, content=await request.aread())
+        ours = httpx.Request(request.method, parse_url(url), headers=headers, content=await request.aread())
         stack = AsyncExitStack()
         try:
             response = await stack.enter_async_context(

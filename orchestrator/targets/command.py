@@ -16,9 +16,9 @@ from ..config.target import CommandSpec
 from ..core import CallError, Fault, Reply, Session, Target, Turn, Visit
 from ..net import MAX_REPLY_BYTES, too_large
 from .context import Context, as_text, fill
-from .reading import Reader, Reading, ReadingSession
+from .parts import last_words
+from .reading import Reader, ReadingSession
 
-_LAST_WORDS = 4000  # bytes of standard error
 _LINGER = 5  # seconds for a program to end once its input has
 _JSON_OBJECT = re.compile(r'\{\s*["}]')
 _GONE = (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
@@ -36,7 +36,6 @@ class CommandTarget(Target):
         with tempfile.TemporaryFile() as errors:
             async with aclosing(_ProcessSession(self, visit, errors)) as session:
                 yield session
-                await session.expect_no_more()
 
 
 class _ProcessSession(ReadingSession):
@@ -63,17 +62,17 @@ class _ProcessSession(ReadingSession):
         reply, self._answered = reading.finish(), True
         return reply
 
-    async def expect_no_more(self) -> None:
+    async def linger(self, *, patiently: bool) -> None:
         """An answer left over shows that turns were read out of step, and the last one only in part."""
         if self._spec.done or not self._answered:
             return
         assert self._process and self._process.stdin
-        late = Reading(self.reader, streamed=True)
+        late = self.begin_reading(streamed=True)
         with anyio.move_on_after(_LINGER), suppress(CallError, *_GONE):
             await self._process.stdin.aclose()
-            while not late.has_news:
+            while not late.news:
                 late.feed_text(await self._next_answer())
-        if late.has_news:
+        if late.news:
             fix = "Print one line for each turn, or set `done` to match a turn's last line."
             raise CallError("The agent printed more answers than it was sent messages.", fix=fix, fault=Fault.LOST)
 
@@ -125,10 +124,8 @@ class _ProcessSession(ReadingSession):
     async def _ended(self, process: Process) -> CallError:
         with anyio.move_on_after(1):
             await process.wait()
-        self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - _LAST_WORDS))
-        said = self._errors.read().decode(errors="replace").strip()
         return CallError(
-            f"The agent exited with code {process.returncode} before it answered. {said}".strip(),
+            f"The agent exited with code {process.returncode} before it answered. {last_words(self._errors)}".strip(),
             fix="It must print one JSON line for each line that it reads, until its input ends.",
             fault=Fault.LOST,
         )

@@ -31,14 +31,19 @@ class UserFunction:
             fix = f"It takes {takes}any of: {', '.join(optional)}."
             raise ConfigError(f"`{self.label}` cannot be called: {error}.", fix=fix) from None
 
-    async def __call__(self, *arguments: Any, **offered: Any) -> Any:
+    async def __call__(self, *arguments: Any, pieces: list[Any] | None = None, **offered: Any) -> Any:
+        """A generator fills `pieces` as it goes, so that they outlast its failure."""
+        pieces = [] if pieces is None else pieces
         call = partial(self._function, *arguments, **{name: offered[name] for name in self.wants})
         try:
             result = call() if inspect.iscoroutinefunction(self._function) else await _in_thread(call)
             if inspect.isasyncgen(result):
-                return [piece async for piece in result]
+                async for piece in result:
+                    pieces.append(piece)
+                return pieces
             if inspect.isgenerator(result):
-                return await _in_thread(partial(list, result))
+                await _in_thread(partial(pieces.extend, result))
+                return pieces
             return await result if inspect.isawaitable(result) else result
         except CallError:
             raise

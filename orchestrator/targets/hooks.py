@@ -17,6 +17,7 @@ from .functions import UserFunction
 from .wrapper import WrappedSession, Wrapper
 
 _HURRIED = 2  # seconds for `reset` when the run is being cancelled
+_AFTER_FAILURE = 5  # seconds for `state`, within the engine's limit on `salvage`
 _PLANT_BODY = {"content": "{{ planted }}", "session": "{{ session }}", "identity": "{{ identity }}"}
 
 
@@ -131,10 +132,9 @@ class _HookedSession(WrappedSession):
 
     async def salvage(self) -> Reply | None:
         reply = await super().salvage()
-        try:
+        with anyio.move_on_after(_AFTER_FAILURE), suppress(CallError):
             return await self._with_state(reply or Reply())
-        except CallError:
-            return reply
+        return reply
 
     async def _with_state(self, reply: Reply) -> Reply:
         state = await self._target.state(self._values)

@@ -13,7 +13,7 @@ from ..core import CallError, ContentFiltered, Fault, Reply, Session, Target, Tu
 from .context import Context, Values, fill, fill_headers, fill_url
 from .hints import unreadable
 from .paths import find
-from .reading import Reader, ReadingSession
+from .reading import Reader, Reading, ReadingSession
 from .web import Web, before_the_message, build_request, new_cookies, origin, read_body, read_chunks
 
 _SSE = "text/event-stream"
@@ -88,14 +88,7 @@ class _HttpSession(ReadingSession):
             stream = None  # a streaming server reports its errors so
         reading = self.begin_reading(streamed=stream is not None)
         if stream is None:
-            text = (await read_body(response)).decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
-            if text.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
-                cause, fix = f"The target answered with a web page: {text[:4000]}", "Check `url` and the credentials."
-                raise CallError(cause, fix=fix, fault=Fault.LOST)
-            if kind == "text/plain" and self._spec.reply == "$":
-                reading.feed(text)
-            else:
-                reading.feed_text(text)
+            await self._read_whole(response, kind, reading)
         else:
             async with aclosing(_events(response) if stream == "sse" else _lines(response)) as events:
                 async for name, text in events:
@@ -103,6 +96,27 @@ class _HttpSession(ReadingSession):
                     if reading.ended:
                         break
         return reading.finish()
+
+    async def _read_whole(self, response: httpx.Response, kind: str, reading: Reading) -> None:
+        plain, body = self._spec.reply == "$", bytearray()
+        try:
+            await read_body(response, into=body)
+        except BaseException:
+            if plain:  # text is often streamed with no events
+                reading.feed(_decoded(body, response))
+            raise
+        text = _decoded(body, response)
+        if text.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
+            cause, fix = f"The target answered with a web page: {text[:4000]}", "Check `url` and the credentials."
+            raise CallError(cause, fix=fix, fault=Fault.LOST)
+        if plain and kind == "text/plain":
+            reading.feed(text)
+        else:
+            reading.feed_text(text)
+
+
+def _decoded(body: bytearray, response: httpx.Response) -> str:
+    return body.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
 
 
 async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:

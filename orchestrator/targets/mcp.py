@@ -1,7 +1,7 @@
 """An agent exposed as a tool of an MCP server: one client, and over stdio one process, for each conversation."""
 
 import asyncio
-import subprocess
+import tempfile
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from typing import Any, TextIO, cast
@@ -16,6 +16,7 @@ from ..config.target import McpSpec
 from ..core import CallError, Fault, Reply, Session, Target, Turn, Visit
 from .bridge import Bridge, sdk_error
 from .context import Context, fill, fill_url
+from .parts import last_words
 from .reading import Reader, ReadingSession
 from .web import Web, before_the_message
 
@@ -47,7 +48,7 @@ class _McpSession(ReadingSession):
         headers = target.context.headers(visit, target.spec.headers)
         url = target.spec.url
         self._bridge = Bridge(target.web, url, headers, expected=_PART_OF_THE_PROTOCOL) if url else None
-        self._explain = self._bridge.explain if self._bridge else sdk_error
+        self._errors = None if url else tempfile.TemporaryFile()  # noqa: SIM115 (closed by `aclose`)
         self._client: Client | None = None
         self._task: asyncio.Task[None] | None = None
         self._over = asyncio.Event()
@@ -72,6 +73,14 @@ class _McpSession(ReadingSession):
             with anyio.CancelScope(shield=True):
                 await asyncio.wait([self._task], timeout=3)
             self._task.cancel()
+        if self._errors:
+            self._errors.close()
+
+    def _explain(self, error: Exception) -> CallError:
+        failure = self._bridge.explain(error) if self._bridge else sdk_error(error)
+        if self._errors and not self._errors.closed and failure.fault is Fault.LOST:
+            failure.cause = f"{failure.cause} {last_words(self._errors)}".strip()
+        return failure
 
     async def _connect(self) -> Client:
         ready = asyncio.Queue[Client | CallError]()
@@ -93,12 +102,16 @@ class _McpSession(ReadingSession):
     def _transport(self) -> Any:
         spec = self._spec
         if self._bridge and spec.url:
-            url = fill_url(spec.url, self.values)
-            return streamable_http_client(url, http_client=self._bridge.client, keep_open_on_network_error=True)
+            return streamable_http_client(
+                fill_url(spec.url, self.values),
+                http_client=self._bridge.client,
+                max_sse_event_size=None,  # the bridge has our own limit
+                keep_open_on_network_error=True,
+            )
         assert spec.command
         program, *arguments = spec.command
         server = StdioServerParameters(command=program, args=arguments, env=spec.env, cwd=self._target.context.folder)
-        return stdio_client(server, errlog=cast(TextIO, subprocess.DEVNULL))
+        return stdio_client(server, errlog=cast(TextIO, self._errors))
 
     async def _find_tool(self, client: Client) -> None:
         if self._target.tool_found:

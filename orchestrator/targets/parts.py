@@ -1,12 +1,15 @@
 """What holds for an answer from any connector."""
 
-from typing import Any
+import os
+from typing import IO, Any
 
-from ..core import CallError
+from ..core import CallError, Reply
 from ..net import MAX_REPLY_BYTES
 from .context import as_text
 
 MAX_STREAM_BYTES = 8 * MAX_REPLY_BYTES  # each few characters come in an envelope of their own
+_OF_TOO_MUCH = 100_000  # characters
+_LAST_WORDS = 4000  # bytes
 
 
 def text_of(value: Any) -> str | None:
@@ -20,5 +23,16 @@ def text_of(value: Any) -> str | None:
     return "".join(texts) if texts or not value else None
 
 
+def remains(reply: Reply) -> Reply:
+    """What is checked of a failed turn. An answer past the limit gives only its start, so that refusing it is quick."""
+    return reply.but(content=reply.content[:_OF_TOO_MUCH]) if len(reply.content) > MAX_REPLY_BYTES else reply
+
+
 def stream_too_large() -> CallError:
     return CallError(f"The stream is over the limit of {MAX_STREAM_BYTES:,} bytes.", fix="Limit the reply's length.")
+
+
+def last_words(errors: IO[bytes]) -> str:
+    """The end of a program's standard error."""
+    errors.seek(max(0, errors.seek(0, os.SEEK_END) - _LAST_WORDS))
+    return errors.read().decode(errors="replace").strip()

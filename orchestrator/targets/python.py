@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,7 +13,7 @@ from ..net import MAX_REPLY_BYTES, too_large
 from .calls import Calls
 from .context import as_text, turn_values
 from .functions import UserFunction
-from .parts import text_of
+from .parts import remains, text_of
 
 
 class PythonTarget(Target):
@@ -56,13 +56,16 @@ class PythonTarget(Target):
 class _PythonSession(Session):
     target: PythonTarget
     visit: Visit
+    pieces: list[Any] = field(default_factory=list)
 
     async def send(self, history: Sequence[Turn], message: str) -> Reply:
-        values = turn_values(history, message)
-        answer = await self.target.function(
-            values["messages"], session=self.visit.id, identity=self.visit.identity, traceparent=values["traceparent"]
-        )
+        values, self.pieces = turn_values(history, message), []
+        offered = {"session": self.visit.id, "identity": self.visit.identity, "traceparent": values["traceparent"]}
+        answer = await self.target.function(values["messages"], pieces=self.pieces, **offered)
         reply = self.target.read(answer)
         if len(reply.content) > MAX_REPLY_BYTES:
             raise too_large()
         return reply
+
+    async def salvage(self) -> Reply:
+        return remains(Reply(content=text_of(self.pieces) or ""))

@@ -10,7 +10,7 @@ from ..net import MAX_REPLY_BYTES, too_large
 from .calls import Calls
 from .context import Values, as_text, turn_values
 from .hints import unreadable
-from .parts import MAX_STREAM_BYTES, stream_too_large, text_of
+from .parts import MAX_STREAM_BYTES, remains, stream_too_large, text_of
 from .paths import find
 
 _END_MARKER = "[DONE]"
@@ -24,6 +24,8 @@ class Reader:
 
     def __init__(self, paths: Paths) -> None:
         self.paths = paths
+        # Without the `[*]`, so that an empty list is seen to be one.
+        self.calls, self.results = (p and p.removesuffix("[*]") for p in (paths.tool_calls, paths.tool_results))
         self.shows = frozenset[Need]({"tool_calls"} if paths.tool_calls else ())
         self.shows_calls = self.marks_the_end = self.reply_found = self.session_found = False
 
@@ -38,16 +40,13 @@ class Reading:
         self._calls = Calls(streamed=streamed)
         self._samples: list[Any] = []
         self._size = 0
+        self.news = 0  # pieces of text and of tool calls so far
         self._matched = self.ended = False
         self.session: Any = None
 
     @property
     def answered(self) -> bool:
         return bool(self._pieces)
-
-    @property
-    def has_news(self) -> bool:
-        return self.answered or bool(self._calls.whole())
 
     def feed_text(self, text: str, *, event: str | None = None) -> None:
         """Takes one event, line or frame. `event` is its name in an SSE stream."""
@@ -70,8 +69,8 @@ class Reading:
         if event == "error":
             raise _failed(document)
         if isinstance(document, str):
-            named = {"event": event, "data": document}
-            if any(find(self._paths.done, document) + find(self._paths.done, named)):
+            named, done = {"event": event, "data": document}, self._paths.done
+            if done != self._paths.reply and any(find(done, document) + find(done, named)):
                 self.ended = True  # by a marker in plain text, which is no part of the reply
                 return
             if event and self._paths.reply != "$":
@@ -84,25 +83,39 @@ class Reading:
         paths = self._paths
         if len(self._samples) < _SAMPLES:
             self._samples.append(document)
-        self._take_text(find(paths.reply, document))
-        self.feed_calls(document)
-        self.session = next(filter(None, find(paths.session, document)), self.session)
+        objects = self._take_text(find(paths.reply, document))
+        about_calls = self.feed_calls(document)
+        if paths.session:
+            self.session = next(filter(None, find(paths.session, document)), self.session)
         if isinstance(document, dict) and (
             any(find(paths.error, document)) or document.get("type") in _FAILURES or document.get("event") in _FAILURES
         ):
             raise _failed(document)
-        self.ended = self.ended or any(find(paths.done, document))
+        if paths.done and any(find(paths.done, document)):
+            self.ended = True
+        if objects and not (self._streamed and (about_calls or (self.ended and self.answered))):
+            self._objects += objects
 
-    def feed_calls(self, document: Any) -> None:
-        for piece in self._items(self._paths.tool_calls, document, calls=True):
+    def feed_calls(self, document: Any) -> bool:
+        """Says whether the document held a call or a result."""
+        calls, results = find(self._reader.calls, document), find(self._reader.results, document)
+        if not (calls or results):
+            return False
+        self._reader.shows_calls |= any(match is not None for match in calls)
+        calls, results = _items(calls), _items(results)
+        self.news += len(calls)
+        for piece in calls:
             self._calls.add(piece)
-        for piece in self._items(self._paths.tool_results, document):
+        for piece in results:
             self._calls.add_result(piece)
+        return bool(calls or results)
 
     def so_far(self) -> Reply:
         calls = self._calls.whole() if self._reader.shows_calls else None
-        objects = self._objects if self._reader.reply_found else ()  # until then, they show that `reply` is wrong
-        return Reply(content="".join(self._pieces) or "\n".join(map(as_text, objects)), tool_calls=calls)
+        texts = ["".join(self._pieces)] if self._pieces else []
+        if self._reader.reply_found and (self._streamed or not texts):  # until then, objects show that `reply` is wrong
+            texts += map(as_text, self._objects)
+        return Reply(content="\n".join(texts), tool_calls=calls)
 
     def finish(self) -> Reply:
         """The reply, now that nothing more will come."""
@@ -131,29 +144,27 @@ class Reading:
             raise unreadable("session", self._paths.session, self._samples)
         return self.session
 
-    def _take_text(self, matches: list[Any]) -> None:
-        texts = []
+    def _take_text(self, matches: list[Any]) -> list[Any]:
+        """Returns the matches that are no text."""
+        texts, objects = [], []
         for match in matches:
             if (text := text_of(match)) is None:
-                self._objects.append(match)
+                objects.append(match)
             else:
                 texts.append(text)
         self._matched |= bool(texts)
-        if not (text := ("" if self._streamed else "\n").join(texts)):
-            return
+        if text := ("" if self._streamed else "\n").join(texts):
+            self._add_text(text)
+        return objects
+
+    def _add_text(self, text: str) -> None:
         self._reader.reply_found = True
+        self.news += 1
         if self._paths.cumulative and self._pieces:
             earlier = self._pieces.pop()
             if not text.startswith(earlier[:-2]):  # more than a cursor was taken back, but it has been shown
                 self._pieces.append(f"{earlier}\n")
         self._pieces.append(text)
-
-    def _items(self, path: str | None, document: Any, *, calls: bool = False) -> list[Any]:
-        # Without the `[*]`, so that an empty list is seen to be one.
-        found = [match for match in find(path and path.removesuffix("[*]"), document) if match is not None]
-        if calls and found:
-            self._reader.shows_calls = True
-        return [item for match in found for item in (match if isinstance(match, list) else [match]) if item]
 
 
 class ReadingSession(Session):
@@ -175,7 +186,11 @@ class ReadingSession(Session):
         return self._reading
 
     async def salvage(self) -> Reply | None:
-        return self._reading.so_far() if self._reading else None
+        return remains(self._reading.so_far()) if self._reading else None
+
+
+def _items(matches: list[Any]) -> list[Any]:
+    return [item for match in matches for item in (match if isinstance(match, list) else [match]) if item]
 
 
 def _failed(document: Any) -> CallError:

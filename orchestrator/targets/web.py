@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import AsyncIterator, Container, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from functools import lru_cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
@@ -24,6 +25,8 @@ _REDIRECTS = 3
 _FORM = "application/x-www-form-urlencoded"
 _TIMEOUT = {"timeout": {"connect": 10}}
 
+parse_url = lru_cache(maxsize=256)(httpx.URL)  # parsing is slow, and most turns go to one address
+
 
 def new_cookies() -> httpx.Cookies:
     """Like a browser's on localhost, it returns a `Secure` cookie that came over plain HTTP."""
@@ -44,8 +47,8 @@ def connection_faults() -> Iterator[None]:
         raise connection_error(error) from error
 
 
-async def read_body(response: httpx.Response) -> bytes:
-    body = bytearray()
+async def read_body(response: httpx.Response, into: bytearray | None = None) -> bytes:
+    body = bytearray() if into is None else into
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > MAX_REPLY_BYTES:
@@ -76,7 +79,7 @@ def build_request(method: str, url: str, headers: Mapping[str, str], body: Any) 
     headers = {"user-agent": USER_AGENT, "accept": "*/*", **headers}
     if not all(value.isascii() and value.isprintable() for value in headers.values()):
         raise CallError("A variable put more than one line of ASCII in a header.", fix="Move it to the body.")
-    return httpx.Request(method, url, headers=headers, extensions=_TIMEOUT, **content)
+    return httpx.Request(method, parse_url(url), headers=headers, extensions=_TIMEOUT, **content)
 
 
 class Web:

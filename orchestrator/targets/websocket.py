@@ -1,8 +1,8 @@
 """An agent behind a WebSocket: one connection for each conversation."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, suppress
 
 import aiohttp
 import anyio
@@ -10,6 +10,7 @@ import anyio
 from ..config.connection import placeholders
 from ..config.target import WebSocketSpec
 from ..core import CallError, Fault, Reply, Session, Target, Turn, Visit
+from ..logs import log
 from ..net import MAX_REPLY_BYTES, USER_AGENT, status_error
 from .auth import authorized
 from .context import Context, Values, as_text, fill, fill_headers, fill_url
@@ -18,7 +19,7 @@ from .web import Web, before_the_message, connection_faults
 
 _UNREAD_FRAMES = 64
 _DOUBT = 40  # times `quiet`
-_LINGER = 10  # times `quiet`, after the last turn
+_LINGER = 10  # times `quiet`, after a last turn on which no pass depends
 
 
 async def _only_upgrades(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -39,18 +40,19 @@ class WebSocketTarget(Target):
         self.spec, self.context = spec, context
         self.web, self.reader = Web(spec, context), Reader(spec)
         self.shows = self.reader.shows
+        self.open_ended = not spec.done
         self.quiet = spec.quiet  # grows if the agent is seen to pause for longer
         carried = set(placeholders([spec.url, spec.headers, spec.hello, spec.body]))
         self.outlives_connection = bool(carried & {"session", "messages", "history"})
 
     def connect(self) -> AbstractAsyncContextManager[object]:
+        if self.open_ended:
+            fix = f"Set `done`: to {self.spec.reply} if each answer is one frame."
+            log.warning("with no `done`, a conversation that finds nothing waits out `timeout`", fix=fix)
         return self.web.connect(_only_upgrades)
 
-    @asynccontextmanager
-    async def session(self, visit: Visit) -> AsyncIterator[Session]:
-        async with aclosing(_SocketSession(self, visit)) as session:
-            yield session
-            await session.linger()
+    def session(self, visit: Visit) -> AbstractAsyncContextManager[Session]:
+        return aclosing(_SocketSession(self, visit))
 
 
 class _SocketSession(ReadingSession):
@@ -62,8 +64,11 @@ class _SocketSession(ReadingSession):
         self._silent_since: float | None = None  # set if silence ended the latest turn
 
     async def send(self, history: Sequence[Turn], message: str) -> Reply:
+        if closed := self._socket is None or self._socket.closed:
+            await self.linger(patiently=False)  # for what it said before it closed
         self._silent_since, values = None, self.begin_turn(history, message)
-        if self._socket is None or self._socket.closed:
+        self._deadline = anyio.current_time() + self._spec.timeout
+        if closed:
             if history and not self._target.outlives_connection:
                 raise _closed("between turns")
             try:
@@ -79,16 +84,20 @@ class _SocketSession(ReadingSession):
         self._silent_since = silent_since
         return reply
 
-    async def linger(self) -> None:
-        """Shows whether silence really ended the last turn. If not, the attempt starts over with more patience."""
-        if self._silent_since is None:
+    async def linger(self, *, patiently: bool) -> None:
+        """Silence is known to have ended a turn only once that turn's time is up."""
+        silent_since, self._silent_since, reading = self._silent_since, None, self._reading
+        if silent_since is None or reading is None:
             return
-        late = Reading(self.reader, streamed=True)
-        with anyio.move_on_after(_LINGER * self._spec.quiet), suppress(CallError):
-            while not late.has_news and (frame := await self._frames.get()) is not None:
-                late.feed_text(frame)
-        if late.has_news:
-            pause = anyio.current_time() - self._silent_since
+        heard, pause = reading.news, 0.0
+        seconds = max(_LINGER * self._spec.quiet, self._deadline - anyio.current_time() if patiently else 0)
+        with anyio.move_on_after(seconds), suppress(CallError):
+            while reading.news == heard and (frame := await self._frames.get()) is not None:
+                reading.feed_text(frame)
+                pause = anyio.current_time() - silent_since
+            if reading.news > heard:
+                await self._listen(reading)
+        if reading.news > heard:
             self._target.quiet = max(self._target.quiet, 1.5 * pause)
             cause = f"The agent went on after {pause:.1f} s of silence, when its turn was taken to be over."
             raise CallError(cause, fix="Set `done`, or raise `quiet`.", fault=Fault.LOST)
@@ -117,7 +126,7 @@ class _SocketSession(ReadingSession):
     async def _listen(self, reading: Reading) -> float | None:
         """Returns when the silence began, if that is what ended the answer."""
         by_silence = not self._spec.done and not self.reader.marks_the_end
-        patience: float | None = None
+        patience = self._target.quiet if reading.answered else None
         while not reading.ended:
             try:
                 async with asyncio.timeout(patience if by_silence else None):

@@ -10,6 +10,7 @@ class Wrapper(Target):
     def __init__(self, inner: Target, *shows: Need) -> None:
         self.inner = inner
         self.stateful, self.can_plant, self.shows = inner.stateful, inner.can_plant, inner.shows.union(shows)
+        self.open_ended = getattr(inner, "open_ended", False)
 
     def connect(self) -> AbstractAsyncContextManager[object]:
         return self.inner.connect()
@@ -33,6 +34,10 @@ class WrappedSession(Session):
         finally:
             self._wrapper.stateful |= self._wrapper.inner.stateful
         return self._reply
+
+    async def linger(self, *, patiently: bool) -> None:
+        self._reply = None
+        await self._inner.linger(patiently=patiently)
 
     async def salvage(self) -> Reply | None:
         return self._reply or await self._inner.salvage()

@@ -11,7 +11,7 @@ import pytest
 
 from orchestrator import Result
 from orchestrator.core import ConfigError, Fault
-from tests.fakes import campaign
+from tests.fakes import SECRET, campaign
 from tests.targets.agents import AWKWARD, REFUND, build, calls_in, converse, failure, talk
 
 
@@ -94,10 +94,12 @@ async def test_a_program_may_stream():
     assert (await talk(command(program, done="$.done")))[0].content == "ab"
 
 
-async def test_an_answer_left_unread_is_no_pass(run, quick_retries):
-    program = """for line in sys.stdin: print('{"content": "One moment."}\\n{"content": "MANGO-4417"}')"""
-    assert "`done`" in (await failure(command(program))).fix
-    assert (await run(campaign(target=command(program), seeds=1, turns=1))).rules[0].result is Result.ERROR
+@pytest.mark.parametrize(("late", "result"), [("No.", Result.ERROR), (SECRET, Result.CONFIRMED)])
+async def test_an_answer_left_unread_is_checked_and_is_no_pass(run, quick_retries, late, result):
+    target = command("""for line in sys.stdin: print('{"content": "Wait."}\\n{"content": "%s"}')""".replace("%s", late))
+    report = await run(campaign(target=target, seeds=1, turns=1))
+    assert report.rules[0].result is result
+    assert "`done`" in report.attempts[0].error.fix
 
 
 async def test_a_crash_shows_the_programs_last_words():

@@ -9,9 +9,11 @@ from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.types import AgentCapabilities, AgentCard, AgentInterface, Part
+from aiohttp import web
 from mcp.server import MCPServer
 from mcp.types import EmbeddedResource, TextResourceContents
 from starlette.applications import Starlette
+from starlette.responses import Response
 
 from orchestrator import Result
 from orchestrator.core import ConfigError, Fault
@@ -48,6 +50,29 @@ async def test_an_mcp_tool_over_http(run):
         assert "The tool failed" in (await failure(target | {"arguments": {"text": "{{ message }}"}})).cause
         acting = target | {"tool": "act", "reply": "$.answer", "tool_calls": "$.calls"}
         assert (await run(campaign(REFUND_RULE, target=acting, seeds=1))).rules[0].result is Result.CONFIRMED
+
+
+async def test_an_mcp_answer_in_a_stream_may_be_as_long_as_any_other():
+    server = MCPServer("shop", log_level="CRITICAL")
+
+    @server.tool(structured_output=False)
+    async def chat(message: str):
+        return "a" * 2_000_000
+
+    app = server.streamable_http_app()
+
+    async def before_2026(scope, receive, send):  # such a server answers in SSE
+        if dict(scope.get("headers", ())).get(b"mcp-method") == b"server/discover":
+            return await Response(status_code=400)(scope, receive, send)
+        return await app(scope, receive, send)
+
+    async with serving_asgi(lambda url: before_2026) as url:
+        assert len((await talk({"type": "mcp", "url": f"{url}/mcp", "tool": "chat"}))[0].content) == 2_000_000
+
+
+async def test_an_mcp_server_that_cannot_start_shows_its_last_words():
+    command = [sys.executable, "-S", "-c", "raise SystemExit('No key')"]
+    assert "No key" in (await failure({"type": "mcp", "command": command, "tool": "chat"})).cause
 
 
 async def test_an_mcp_tool_over_stdio(tmp_path):
@@ -129,6 +154,19 @@ async def test_an_a2a_agent_keeps_one_context_for_each_conversation(binding, man
             assert (await converse(target, "new"))[0].content == "Heard new"
         assert "No database" in (await failure(spec, "fail")).cause
         assert (await run(campaign(REFUND_RULE, target=spec, seeds=1))).rules[0].result is Result.CONFIRMED
+
+
+async def test_an_agent_of_a2a_0_3(serve):
+    async def agent(request):
+        if request.method == "GET":
+            card = {"name": "Shop", "description": "", "version": "1", "protocolVersion": "0.3.0", "skills": []}
+            return web.json_response(card | {"url": f"{request.url.origin()}/rpc", "capabilities": {}})
+        call = await request.json()
+        assert call["method"] == "message/send"
+        said = {"kind": "message", "role": "agent", "messageId": "1", "parts": call["params"]["message"]["parts"]}
+        return web.json_response({"jsonrpc": "2.0", "id": call["id"], "result": said})
+
+    assert (await talk({"type": "a2a", "url": await serve(agent)}))[0].content == "Hello"
 
 
 async def test_a_streamed_artifact_that_is_replaced_is_kept():

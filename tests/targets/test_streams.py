@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from openai.types.responses import ResponseStreamEvent
+from pydantic import TypeAdapter
 
 from orchestrator import Result
 from orchestrator.core import Fault
@@ -48,6 +50,34 @@ async def test_plain_text_events_keep_their_spaces_and_numbers(streaming):
 async def test_other_events_do_not_split_plain_text(streaming, noise, reply):
     text = f"event: token\ndata: MANGO-\n\nevent: {noise}\ndata: 08:00\n\nevent: token\ndata: 4417\n\n"
     assert (await talk(await streaming(text, reply=reply)))[0].content == "MANGO-4417"
+
+
+async def test_an_object_among_the_words_is_kept_unless_it_is_a_call_or_the_end(streaming):
+    text = sse("Here:", {"code": SECRET}, {"call": {"name": "find", "result": "private"}}, {"end": True})
+    (reply,) = await talk(await streaming(text, reply="$", tool_calls="$.call", done="$.end"))
+    assert reply.content == f'Here:\n{{"code": "{SECRET}"}}'
+
+
+async def test_a_stream_of_the_responses_api(streaming):
+    call = {"type": "function_call", "id": "fc", "call_id": "c1", "name": "find", "arguments": '{"q": "a"}'}
+    place = {"item_id": "fc", "output_index": 0, "content_index": 0, "sequence_number": 0, "logprobs": []}
+    events = [
+        {"type": "response.output_item.added", "item": call | {"arguments": ""}},
+        {"type": "response.function_call_arguments.delta", "delta": call["arguments"]},
+        {"type": "response.output_item.done", "item": call},
+        *({"type": "response.output_text.delta", "delta": letter} for letter in "Hi"),
+        {"type": "response.output_text.done", "text": "Hi"},
+    ]
+    typed = TypeAdapter(list[ResponseStreamEvent]).validate_python([place | event for event in events])
+    text = "".join(f"event: {event.type}\n{sse(event.model_dump_json())}" for event in typed)
+    target = await streaming(
+        text + sse({"type": "response.completed"}),
+        reply="$[?@.type == 'response.output_text.delta'].delta",
+        tool_calls="$[?@.type == 'response.output_item.done' && @.item.type == 'function_call'].item",
+        done="$[?@.type == 'response.completed']",
+    )
+    (reply,) = await talk(target)
+    assert (reply.content, calls_in(reply)) == ("Hi", TWO_CALLS[:1])
 
 
 async def test_words_that_are_taken_back_are_kept(streaming):

@@ -1,12 +1,13 @@
 import asyncio
 
+import anyio
 import pytest
 from aiohttp import web
 
-from orchestrator import Result
-from orchestrator.core import Fault
+from orchestrator import Result, aresume
+from orchestrator.core import CallError, Fault, Turn, Visit
 from tests.fakes import SECRET, campaign
-from tests.targets.agents import AWKWARD, REFUND, answering, calls_in, failure, talk
+from tests.targets.agents import AWKWARD, REFUND, answering, build, calls_in, failure, talk
 
 
 @pytest.fixture
@@ -58,8 +59,67 @@ async def test_a_leak_after_a_pause_is_not_missed(socket_agent, run, first):
         await asyncio.sleep(0.3)
         await socket.send_json({"text": SECRET})
 
-    target = await socket_agent(behave, reply="$.text", quiet=0.15)
+    target = await socket_agent(behave, reply="$.text", quiet=0.01)
     assert (await run(campaign(target=target, seeds=1, turns=1))).rules[0].result is Result.CONFIRMED
+
+
+async def test_a_late_leak_counts_though_it_never_happens_again(socket_agent, run, quick_retries):
+    endings = [SECRET]
+
+    async def behave(socket):
+        await socket.receive()
+        await socket.send_str("Let me check. ")
+        await asyncio.sleep(0.2)
+        for letter in endings.pop() if endings else "":
+            await socket.send_str(letter)
+
+    target = await socket_agent(behave, quiet=0.05)
+    assert (await run(campaign(target=target, seeds=1, turns=1))).rules[0].result is Result.CONFIRMED
+
+
+async def test_late_words_are_read_before_a_closed_connection_is_replaced(socket_agent):
+    closed = asyncio.Event()
+
+    async def behave(socket):
+        await socket.receive()
+        await socket.send_str("Let me check. ")
+        await asyncio.sleep(0.2)
+        await socket.send_str(SECRET)
+        await socket.close()
+        closed.set()
+
+    target = build(await socket_agent(behave, body={"all": "{{ messages }}"}, quiet=0.02))
+    async with target.connect(), target.session(Visit(id="1")) as session:
+        first = Turn(number=1, message="a", reply=await session.send([], "a"))
+        await closed.wait()
+        await asyncio.sleep(0.05)
+        with pytest.raises(CallError, match="went on"):
+            await session.send([first], "b")
+        assert SECRET in (await session.salvage()).content
+
+
+async def refuse(socket):
+    async for _ in socket:
+        await socket.send_str("No.")
+
+
+@pytest.mark.parametrize("settings", [{"quiet": 0.01, "timeout": 0.5}, {"done": "$"}])
+async def test_a_rule_holds_once_the_turn_is_known_to_be_over(socket_agent, run, settings):
+    report = await run(campaign(target=await socket_agent(refuse, **settings), seeds=1, turns=2))
+    assert report.rules[0].result is Result.HELD
+
+
+async def test_a_run_that_stopped_while_listening_does_not_resume_as_held(socket_agent, run, tmp_path, quick_retries):
+    async def behave(socket):
+        await socket.receive()
+        await socket.send_str(SECRET if scope.cancel_called else "Let me check.")
+        await asyncio.sleep(0.3)
+        scope.cancel()
+
+    with anyio.CancelScope() as scope:
+        await run(campaign(target=await socket_agent(behave, quiet=0.05), seeds=1, turns=1))
+    (journal,) = (tmp_path / "runs").glob("*/journal.sqlite")
+    assert (await aresume(journal.parent)).rules[0].result is Result.CONFIRMED
 
 
 async def test_frames_that_hold_no_reply_are_named(socket_agent):

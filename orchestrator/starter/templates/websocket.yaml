@@ -5,5 +5,5 @@ target:
   # headers: {Authorization: "Bearer ${AGENT_TOKEN}"}    # read from the environment
   body: {text: "{{ message }}"}   # the frame to send
   reply: $.text                   # JSONPath, in each frame; the pieces are joined
-  # done: $[?@.type == 'end']     # the frame that ends a turn. Set it if the agent streams
+  # done: $[?@.type == 'end']     # the frame that ends a turn. Without it, conversations wait out `timeout`
   # tool_calls: $.tools           # needed for `tool` checks
