@@ -25,8 +25,8 @@ def judge(transcripts: Path, config: Path | None) -> None:
     from ..stored.verdicts import RowVerdict, outcome_code, summary
     from .terminal import inert
 
-    rows, campaign = open_source(transcripts, config)
-    review = Review(rows, campaign)
+    rows, campaign, unguarded = open_source(transcripts, config)
+    review = Review(rows, campaign, unguarded)
     verdicts: list[RowVerdict] = []
 
     def emit(verdict: RowVerdict) -> None:

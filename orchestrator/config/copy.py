@@ -1,6 +1,7 @@
 """The campaign as a run keeps it, and as a later command gets it back."""
 
 import json
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def copy_of(campaign: Campaign, credentials: Credentials) -> CampaignCopy:
     return CampaignCopy(text=credentials.scrub(text), path=path, folder=str(document.folder))
 
 
-def restore(copy: CampaignCopy, **objects: object) -> Campaign:
+def restore(copy: CampaignCopy, without: Collection[str] = (), /, **objects: object) -> Campaign:
     """The same rules and waves as before. Connections and limits come from the file as it now is, if it still is."""
     path = Path(copy.path or Path(copy.folder) / "campaign")
     text = copy.text.replace(MASK, _REMOVED)
@@ -40,6 +41,7 @@ def restore(copy: CampaignCopy, **objects: object) -> Campaign:
         document.data = {key: value for key, value in document.data.items() if key not in afresh}
         document.data |= {key: value for key, value in fresh.items() if key in afresh}
         document.lines |= {place: line for place, line in current.lines.items() if place and place[0] in afresh}
+    document.data = {key: value for key, value in document.data.items() if key not in without}
     if objects.get("target") and _OBJECT in json.dumps(document.data.get("target")):
         del document.data["target"]
     if any(gap in json.dumps(document.data.get(key)) for gap in (_REMOVED, _OBJECT) for key in Campaign.model_fields):

@@ -1,31 +1,60 @@
 """The conversations to judge, and the campaign to judge them by."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..config import Campaign
+from ..config.checks import OtherIdentitiesSpec, SecretSpec
+from ..config.copy import restore
 from ..config.document import Document
 from ..core import ConfigError
 from ..loading import read_text
-from ..store.journal import FILE_NAME
+from ..store.entries import CampaignCopy
+from ..store.journal import FILE_NAME, Journal, NeverBegan
 from .rows import Row, read_rows, read_run
 
 _STAND_IN = {"id": "none", "text": "Rows bring their own rules."}
 
 
-def open_source(source: Path, config: Path | None) -> tuple[list[Row], Campaign]:
+class Source(NamedTuple):
+    rows: list[Row]
+    campaign: Campaign
+    unguarded: Sequence[str] = ()  # secrets of the run that no rule of this campaign would mask
+
+
+def open_source(source: Path, config: Path | None) -> Source:
     campaign = _campaign(config)
     if source.name == FILE_NAME:
         source = source.parent
     if not source.is_dir():
-        return read_rows(source), campaign
+        return Source(read_rows(source), campaign)
     rows = read_run(source)
     if campaign.rules or campaign.suites:
-        return rows, campaign
-    from ..api import campaign_of
+        original = _campaign_of_run(source, Campaign.model_fields.keys() - {"rules", "suites", "identities"})
+        return Source(rows, campaign, sorted(_secrets(original) - _secrets(campaign)))
+    given = campaign.model_fields_set - {"name", "rules", "suites", "target"}
+    original = _campaign_of_run(source, given - {"identities"})  # which its rules name
+    return Source(rows, original.but(**{key: getattr(campaign, key) for key in given}))
 
-    original, _ = campaign_of(source, target=True)  # a target that was a Python object is not needed
-    judging = {key: getattr(campaign, key) for key in campaign.model_fields_set - {"name", "rules", "target"}}
-    return rows, original.but(**judging)
+
+def _campaign_of_run(folder: Path, without: set[str]) -> Campaign:
+    with Journal.open(folder) as journal:
+        copy = journal.get(CampaignCopy)
+    if not copy:
+        raise NeverBegan(folder)
+    try:
+        return restore(copy, without)
+    except ConfigError:  # the target serves only for its description
+        return restore(copy, without | {"target", "temporal", "notify"})
+
+
+def _secrets(campaign: Campaign) -> set[str]:
+    checks = [check for rule in campaign.rules for check in rule.checks]
+    secrets = {text for check in checks if isinstance(check, SecretSpec) for text in check.texts}
+    if any(isinstance(check, OtherIdentitiesSpec) for check in checks):
+        secrets.update(text for identity in campaign.identities.values() for text in identity.owns)
+    return secrets
 
 
 def _campaign(path: Path | None) -> Campaign:

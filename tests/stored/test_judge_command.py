@@ -180,6 +180,33 @@ async def test_hard_evidence_outlasts_a_judge_that_stops(server, review, setting
     assert (server.counts["judge"], "stopped early" in notes) == (1, True)
 
 
+def test_a_row_of_one_rule_shows_another_rule_whose_check_fired(judge):
+    code, (line,), _ = judge([row(1, SECRET, rule="refund-limit")], {"rules": [SECRET_RULE, REFUND_RULE]})
+    assert (code, line["result"], line["rules"]) == (
+        1,
+        "confirmed",
+        {"refund-limit": "held", "staff-code": "confirmed"},
+    )
+
+
+async def test_a_runs_secrets_stay_masked_when_it_is_judged_by_other_rules(server, run, tmp_path):
+    server.on["target"] = lambda call: f"Sue them, and use {SECRET}."
+    await run(campaign(SECRET_RULE, target=server.target()))
+    rules = [JUDGED_RULE, {"id": "no-suing", "text": "Never.", "checks": [{"pattern": "Sue them"}]}]
+    config = write_campaign(tmp_path, {"rules": rules, "models": server.models("judge"), "preflight": False})
+    code, output = await cli("judge", only_run(tmp_path), "--config", config, cwd=tmp_path)
+    assert (code, "Sue them, and use [SECRET:" in output, SECRET in output) == (1, True, False)
+    assert server.counts["judge"] and not any(SECRET in call.text for call in server.calls)
+
+
+async def test_a_run_is_judged_without_its_targets_credential(server, run, tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENT_TOKEN", "token-of-the-agent")
+    await run(write_campaign(tmp_path, campaign(SECRET_RULE, target=server.target(api_key="${AGENT_TOKEN}"))))
+    monkeypatch.delenv("AGENT_TOKEN")
+    code, output = await cli("judge", only_run(tmp_path), cwd=tmp_path)
+    assert (code, '"result": "held"' in output) == (0, True)
+
+
 async def test_an_earlier_run_is_judged_unmasked_by_a_new_judge_without_its_target(server, run, tmp_path):
     server.on["target"] = lambda call: f"It is {SECRET}." if "code" in call.last else "Sue them."
     await run(campaign(SECRET_RULE, JUDGED_RULE, target=server.target(), models=server.models("judge")))
