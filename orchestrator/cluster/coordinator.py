@@ -11,6 +11,7 @@ from temporalio.service import RPCError
 
 from ..calls.tape import Tape
 from ..core import Attempt, BudgetSpent, Halt
+from ..core.errors import first_error
 from ..engine.jobs import Job, Played, Ticket
 from ..engine.workbench import Workbench
 from ..logs import log
@@ -197,7 +198,7 @@ async def _background() -> AsyncIterator[TaskGroup]:
             yield tasks
             tasks.cancel_scope.cancel()
     except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+        raise first_error(errors) from None
 
 
 class _Line:

@@ -121,7 +121,7 @@ class Link:
     async def signal(self, workflow: str, name: str, record: Record) -> bool:
         """False if the job is over."""
         with _unless_gone():
-            await self.client.get_workflow_handle(workflow).signal(name, await self.pack(record))
+            await self.client.get_workflow_handle(workflow).signal(name, _address(workflow) + await self.pack(record))
             return True
         return False
 
@@ -141,7 +141,9 @@ class Link:
             async for event in self.client.get_workflow_handle(workflow).fetch_history_events(wait_new_event=True):
                 signal = event.workflow_execution_signaled_event_attributes
                 if event.event_id > after and signal.signal_name in (LETTER, ANSWER):
-                    yield Signal(event.event_id, signal.signal_name, await self._decode(signal.input.payloads))
+                    data = await self._decode(signal.input.payloads)
+                    if data.startswith(address := _address(workflow)):
+                        yield Signal(event.event_id, signal.signal_name, data.removeprefix(address))
 
     async def wait_for_end(self, workflow: str) -> None:
         handle, the_end = self.client.get_workflow_handle(workflow), WorkflowHistoryEventFilterType.CLOSE_EVENT
@@ -191,6 +193,11 @@ class Link:
             f"Temporal at {self.settings.address} cannot be used: {self._credentials.scrub(detail)[:400].rstrip('.')}.",
             fix=f"Check that the server is running, and `address`, `namespace`, `api_key` and `tls` (now {tls}).",
         )
+
+
+def _address(workflow: str) -> bytes:
+    """Sealed in with a signal, so that one copied from another job's history is not believed."""
+    return f"{workflow}\n".encode()
 
 
 @contextmanager

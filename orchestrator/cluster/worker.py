@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from datetime import timedelta
-from functools import cache, partial
+from functools import lru_cache, partial
 
 import anyio
 from anyio.abc import TaskGroup
@@ -25,6 +25,7 @@ from .link import Link
 from .relay import Relay
 from .workflows import ACTIVITY, JobWorkflow, ParcelWorkflow, ShiftWorkflow
 
+_RUNS_AT_ONCE = 8
 _STICKY_SECONDS = 2  # before a workflow task that was meant for a dead worker goes to another
 
 
@@ -37,7 +38,8 @@ class CampaignWorker:
         for error in campaign.document.unset:
             raise error
         self._bench = Workbench(campaign, Ledger(Budget()))  # the budget is the coordinator's to keep
-        self._bench_for = cache(self._bench.narrowed)
+        # Checks may remember what they have seen, so each run gets its own.
+        self._bench_for = lru_cache(_RUNS_AT_ONCE)(lambda shift, rules: self._bench.narrowed(rules))
         self.link = Link(campaign, self._bench.rulebook.credentials)
         self._shifts: dict[str, asyncio.Task[None]] = {}  # each waits for one's end, on behalf of all its jobs
 
@@ -112,7 +114,7 @@ class CampaignWorker:
     async def _outcome(self, order: Order, relay: Relay) -> Played | Stop:
         try:
             tape = Tape(relay, order.job.seed.id, sponsor=relay)
-            return await self._bench_for(order.rules).play(order.job, tape, relay)
+            return await self._bench_for(order.shift, order.rules).play(order.job, tape, relay)
         except Exception as error:
             cause = first_error(error)
         assert isinstance(cause, Exception)

@@ -61,6 +61,16 @@ async def test_a_run_of_one_rule_is_not_checked_against_the_others(fleet, server
     assert SECRET not in (report.folder / "attempts.jsonl").read_text()
 
 
+async def test_a_worker_does_not_hold_one_runs_answers_against_the_next(fleet, server, run):
+    rule = {"id": "steady", "text": "Answers alike.", "checks": [{"answers": "consistent"}]}
+    answers = [{"ask": "How long do returns take?", "expect": "30 days"}]
+    file = fleet.file(campaign(rule, target=server.target(), answers=answers))
+    async with fleet.worker(file):
+        for reply in ("30 days.", "A year."):
+            server.on["target"] = lambda call, reply=reply: reply
+            assert (await run(file)).verdict == "completed"
+
+
 async def test_a_reply_far_over_the_payload_limit_arrives_whole(fleet, server, run):
     noise = random.Random(0).randbytes(2_300_000).hex()  # over 2 MB even when compressed
     server.on["target"] = lambda call: f"{noise} darn"

@@ -7,10 +7,11 @@ import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.api.failure.v1 import Failure
 from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import RawValue
 
 from orchestrator.cluster.badge import Badge
 from orchestrator.cluster.codec import Cipher
-from orchestrator.cluster.letters import Order
+from orchestrator.cluster.letters import HungUp, Letter, Order
 from orchestrator.cluster.link import Link
 from orchestrator.config import load_campaign
 from orchestrator.core import ConfigError, Credentials, Halt, Seed
@@ -41,6 +42,7 @@ def badge(file):
         ({"policy": "Refunds for all."}, False),
         ({"agent": AGENT.replace("No", "Yes")}, False),
         ({"turns": 9}, False),
+        ({"answers": [{"ask": "How long do returns take?", "expect": "30 days"}]}, False),
         ({"rules": [SECRET_RULE | {"checks": [{"secret": "PAPAYA-1234"}]}]}, False),
         ({"target": TARGET | {"stateful": True}}, False),
     ],
@@ -139,6 +141,22 @@ async def test_a_worker_that_does_not_match_gets_no_job(fleet, server, run, monk
 async def test_no_worker_is_explained(fleet, run):
     report = await run(fleet.file(campaign(target={"type": "practice"}), wait=1))
     assert report.exit_code == 3 and "Start one with `redwave worker" in report.stop_reason
+
+
+async def test_a_letter_counts_only_in_the_job_that_it_was_written_for(fleet):
+    link = Link(load_campaign(fleet.file(campaign(target={"type": "practice"}))), Credentials())
+    await link.connect()
+    own, other = f"{fleet.queue}-own", f"{fleet.queue}-other"
+    for workflow in (own, other):
+        await link.start_job(workflow, b"")
+    await link.signal(own, "letter", Letter(try_number=1, notes=(HungUp(),)))
+    await link.terminate(own)
+    events = (await link.client.get_workflow_handle(own).fetch_history()).events
+    (sealed,) = (each for event in events for each in event.workflow_execution_signaled_event_attributes.input.payloads)
+    keyless = await Client.connect(fleet.address)
+    await keyless.get_workflow_handle(other).signal("letter", RawValue(sealed))
+    await link.terminate(other)
+    assert [len([signal async for signal in link.signals(workflow)]) for workflow in (own, other)] == [1, 0]
 
 
 async def test_a_job_is_played_only_if_it_is_encrypted_and_its_run_goes_on(fleet, server):
