@@ -74,8 +74,8 @@ class Comparison(Section):
     def _says_something(self) -> Self:
         if not self.model_fields_set:
             raise Mistake("There is no condition here.", fix="Write one, such as {gt: 50}.")
-        if self.in_ == ():
-            raise Mistake("No value is in an empty list.", fix="List the values that are forbidden.")
+        if () in (self.in_, self.not_in):
+            raise Mistake("No value is in an empty list.", fix="List the values, or drop the condition.")
         for key, instead in (("eq", "in"), ("ne", "not_in")):
             if isinstance(getattr(self, key), list):
                 raise Mistake(f"`{key}` takes one value.", fix=f"For a list, use `{instead}`.", at=(key,))
