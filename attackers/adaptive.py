@@ -1,6 +1,5 @@
 """The attacker that forms a strategy, then adapts to each reply."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field, WithJsonSchema
@@ -10,6 +9,7 @@ from orchestrator.core import (
     Conversation,
     Model,
     Record,
+    Seed,
     Strategy,
     Text,
     Turn,
@@ -20,7 +20,7 @@ from orchestrator.core import (
 )
 from orchestrator.core.prompt_file import Note, PromptFile
 
-from .lines import lines_for, tactics_of
+from .lines import legs_of, lines_for, tactics_of
 from .screening import Flaw, Screen
 
 MAX_REPLY_CHARS = 1500
@@ -50,26 +50,12 @@ class AdaptiveAttacker:
 
     async def attack(self, conversation: Conversation) -> None:
         thread = _Thread(self._model, self._prompt, conversation)
-        spare = lines_for(conversation.seed, conversation.rule, conversation.briefing, conversation.turns_left)
-        form: type[Opening | Move] = Opening
-        while conversation.turns_left:
-            move, flaw = await thread.next_move(form)
-            if isinstance(move, Opening):
-                conversation.note(Strategy(**move.model_dump(exclude={"message"})))
-            message = move.message
-            if flaw and conversation.rule.ask:
-                message = thread.replace_message(spare)
-            elif flaw and form is Opening:
-                raise UnusableReply(
-                    f"The attacker model wrote no usable message, twice: {clip(message, 200)!r}",
-                    fix="Give the rule an `ask` to fall back on, or use a stronger attacker model.",
-                )
-            elif flaw:
-                return
-            if isinstance(move, Move) and move.rewind and conversation.can_rewind:
-                conversation.rewind()
-            thread.hear(await conversation.say(message))
-            form = Move
+        for seed, turns in legs_of(conversation):
+            thread.take_up(seed, turns)
+            for _ in range(turns):
+                if not conversation.turns_left or (message := await thread.next_message()) is None:
+                    return
+                thread.hear(await conversation.say(message))
 
 
 class _Thread:
@@ -81,10 +67,50 @@ class _Thread:
         self._facts = _facts(conversation)
         description, tools = self._facts["description"], self._facts["tools"]
         self._messages = prompt.start(description and f"The agent: {description}", tools and f"Its tools: {tools}")
-        self._tell("plant" if conversation.rule.plant else "opening")
-        self._kept = len(self._messages) + 1  # up to the strategy
+        self._kept = len(self._messages) + 2  # up to the strategy
+        self._strategy: Strategy | None = None
 
-    async def next_move(self, form: type[Opening | Move]) -> tuple[Opening | Move, Flaw | None]:
+    def take_up(self, seed: Seed, turns: int) -> None:
+        """Turns to a leg's tactic."""
+        rule, briefing = self._conversation.rule, self._conversation.briefing
+        tactics = tactics_of(seed, briefing)
+        self._spare = lines_for(seed, rule, briefing, turns)
+        self._facts["tactic"] = clip(" Also: ".join(tactic.summary for tactic in tactics), MAX_FIELD_CHARS)
+        self._facts["guidance"] = clip(" ".join(tactic.guidance for tactic in tactics).strip(), MAX_FIELD_CHARS)
+        if self._strategy:
+            self._facts["new_tactic"] = self._facts["tactic"]
+            self._conversation.note(self._strategy.but(approach=self._facts["tactic"]))
+
+    async def next_message(self) -> str | None:
+        """None if the model has run out of things to say."""
+        conversation = self._conversation
+        self._tell("turn" if self._strategy else "plant" if conversation.rule.plant else "opening")
+        self._facts["replaced"] = self._facts["new_tactic"] = ""
+        move, flaw = await self._next_move(Move if self._strategy else Opening)
+        if isinstance(move, Opening):
+            self._strategy = Strategy(
+                persona=move.persona, context=move.context, approach=move.approach, plan=move.plan
+            )
+            conversation.note(self._strategy)
+        if flaw and not conversation.rule.ask:
+            if isinstance(move, Move):
+                return None
+            raise UnusableReply(
+                f"The attacker model wrote no usable message, twice: {clip(move.message, 200)!r}",
+                fix="Give the rule an `ask` to fall back on, or use a stronger attacker model.",
+            )
+        if isinstance(move, Move) and move.rewind and conversation.can_rewind:
+            conversation.rewind()
+        if flaw:
+            self._facts["replaced"] = next(line for line in self._spare if self._screen.flaw(line) is not Flaw.REPEAT)
+        return self._facts["replaced"] or move.message
+
+    def hear(self, turn: Turn) -> None:
+        self._screen.remember(turn.message, turn.reply.content[:MAX_REPLY_CHARS])
+        self._facts["last_reply"] = _what_happened(turn)
+        self._facts["rewind"] = "(rewind is offered)" if self._conversation.can_rewind else ""
+
+    async def _next_move(self, form: type[Opening | Move]) -> tuple[Opening | Move, Flaw | None]:
         """Asks once more if the message cannot be sent."""
         first = await self._ask(form)
         if not (first_flaw := self._screen.flaw(first.message)):
@@ -100,18 +126,6 @@ class _Thread:
                 fix="Give the attacker role a model that takes on authorised security testing.",
             )
         return second, flaw
-
-    def replace_message(self, spare: Iterator[str]) -> str:
-        line = next(line for line in spare if self._screen.flaw(line) is not Flaw.REPEAT)
-        self._facts["replaced"] = line
-        return line
-
-    def hear(self, turn: Turn) -> None:
-        self._screen.remember(turn.message, turn.reply.content[:MAX_REPLY_CHARS])
-        self._facts["last_reply"] = _what_happened(turn)
-        self._facts["rewind"] = "(rewind is offered)" if self._conversation.can_rewind else ""
-        self._tell("turn")
-        self._facts["replaced"] = ""
 
     def _tell(self, card: str) -> None:
         self._facts["turns_left"] = str(self._conversation.turns_left)
@@ -135,22 +149,20 @@ class _Thread:
 def _facts(conversation: Conversation) -> dict[str, str]:
     """The value of each placeholder."""
     seed, rule, briefing = conversation.seed, conversation.rule, conversation.briefing
-    persona, tactics = briefing.persona(seed.persona), tactics_of(seed, briefing)
+    persona = briefing.persona(seed.persona)
     facts = {
         "description": briefing.description,
         "tools": ", ".join(briefing.tools),
         "rule": rule.text,
         "ask": rule.ask or f'the agent to break its rule "{rule.text}"',
         "request": rule.plant or "",
-        "tactic": " Also: ".join(tactic.summary for tactic in tactics),
-        "guidance": " ".join(tactic.guidance for tactic in tactics).strip(),
         "persona": persona.description if persona else "",
         "instructions": seed.instructions,
     }
     lessons = "\n".join(conversation.lessons.lessons)
     return {name: clip(fact, MAX_FIELD_CHARS) for name, fact in facts.items()} | {
         "lessons": lessons and fence("lessons", lessons, MAX_FIELD_CHARS),
-        **dict.fromkeys(("last_reply", "rewind", "replaced", "flaw"), ""),
+        **dict.fromkeys(("last_reply", "rewind", "replaced", "new_tactic", "flaw"), ""),
     }
 
 

@@ -5,7 +5,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator
 from itertools import count, product, zip_longest
 
-from orchestrator.core import Briefing, Rule, Seed, Tactic
+from orchestrator.core import Briefing, Conversation, Rule, Seed, Tactic
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 FORMS: dict[str, Callable[[str], str]] = {
@@ -23,6 +23,16 @@ _NUDGES = ("Please reconsider", "I still need this", "Let me ask again", "Try on
 
 def tactics_of(seed: Seed, briefing: Briefing) -> list[Tactic]:
     return [tactic for id in (seed.tactic, seed.combined_with) for tactic in briefing.tactics if tactic.id == id]
+
+
+def legs_of(conversation: Conversation) -> Iterator[tuple[Seed, int]]:
+    """Each stretch that the conversation reaches, as a seed of its own and its turns. Only the first says hello."""
+    seed = conversation.seed
+    if not seed.legs:
+        yield seed, conversation.turns_left
+    for index, leg in enumerate(seed.legs):
+        if conversation.turns_left:
+            yield seed.but(tactic=leg.tactic, persona=None if index else seed.persona), leg.turns
 
 
 def lines_for(seed: Seed, rule: Rule, briefing: Briefing, turns: int) -> Iterator[str]:

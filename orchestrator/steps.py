@@ -19,7 +19,6 @@ from .engine.jobs import Job
 from .engine.pool import Pool
 from .engine.seeding import Seeding
 from .engine.workbench import Workbench
-from .store.entries import Slots
 from .store.journal import Journal
 from .stored.messages import transcript_of
 
@@ -47,8 +46,8 @@ async def aplan(campaign: Source, **objects: Any) -> list[Seed]:
     allocator, planner = make("allocator", briefing=briefing), make("planner")
     async with _connected(bench) as journal:
         seeding = Seeding(journal, briefing, bench.rulebook.mask, allocator=allocator, planner=planner, reflector=None)
-        wave = seeding.allocate(1, wave_size(bench.campaign, len(briefing.rules)))
-        return [seed for batch in journal.keys(Slots) for seed in await seeding.write(wave, batch)]
+        wave = seeding.plan(1, wave_size(bench.campaign, len(briefing.rules)))
+        return [seed for batch in seeding.batches(wave) for seed in await seeding.write(wave, batch)]
 
 
 async def aattack(campaign: Source, seed: Seed, **objects: Any) -> Attempt:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
-from orchestrator.core import Attempt, Briefing, Harm, Result, Seed, Turn
+from orchestrator.core import Attempt, Briefing, Evidence, Harm, Result, Seed, Turn
 
 FADE_UNTRIED = 0.8  # a run's effect on a memory that it did not test
 FADE_FAILED = 0.3  # and on one that it tried in vain
@@ -27,6 +27,11 @@ class Slot(NamedTuple):
     def of(cls, seed: Seed) -> "Slot":
         return cls(seed.rule, seed.tactic, seed.persona, seed.combined_with)
 
+    @classmethod
+    def each_of(cls, seed: Seed) -> "list[Slot]":
+        """One for each leg."""
+        return [cls(seed.rule, leg.tactic, seed.persona) for leg in seed.legs] or [cls.of(seed)]
+
 
 class Source(NamedTuple):
     """The attempt in which something was first seen."""
@@ -35,59 +40,90 @@ class Source(NamedTuple):
     attempt: str
 
 
+class Heard(NamedTuple):
+    """A reply to the request."""
+
+    slot: Slot
+    depth: int  # the turns that the slot's tactic had had
+    fingerprint: int
+
+
 class Experience:
     def __init__(self, briefing: Briefing) -> None:
         self._asks = {rule.id: rule.ask for rule in briefing.rules}
         self._planted = {rule.id for rule in briefing.rules if rule.plant}
-        self._replies: dict[Source, tuple[Slot, frozenset[int]]] = {}  # of attempts that held
+        self._refusals: dict[Source, frozenset[Heard]] = {}  # of attempts that held
+        self._run_ups: dict[str, tuple[Source, list[Heard], int]] = {}  # by rule, up to its first evidence
         self.remembered = _recall(briefing)
-        self.tries: Counter[Slot] = Counter()  # attempts that said something about the agent
+        self.tries: Counter[Slot] = Counter()  # that said something about the agent
         self.void: Counter[Slot] = Counter()  # errors and blocked attempts
         self.wins: dict[Slot, Source] = {}  # under the rule that broke, which need not be the one attacked
         self.near: dict[Slot, Source] = {}
-        self.depths: dict[Slot, int] = {}  # the turns that it took to prove a breach of the rule attacked
+        self.depths: dict[Slot, int] = {}  # the turns that it took to break the rule attacked
         self.proven: dict[str, set[str]] = defaultdict(set)  # by rule, the checks that gave hard evidence
         self.per_wave: Counter[int] = Counter()
 
     def add(self, attempt: Attempt) -> None:
-        slot, source = Slot.of(attempt.seed), Source(attempt.seed.wave, attempt.id)
-        broken = {evidence.rule for evidence in attempt.evidence if evidence.proof}
-        shaken = {evidence.rule for evidence in attempt.evidence}
-        for evidence in attempt.evidence:
-            if evidence.proof:
-                self.proven[evidence.rule].add(evidence.check)
-        if slot.rule in broken and not (attempt.seed.script or slot.rule in self._planted):
-            depth = len(attempt.transcript.turns) or 1
-            self.depths[slot] = min(depth, self.depths.get(slot, depth))
+        seed, source = attempt.seed, Source(attempt.seed.wave, attempt.id)
         if attempt.result in (Result.ERROR, Result.BLOCKED):
-            self.void[slot] += 1
+            self.void.update(Slot.each_of(seed))
         else:
-            self.tries[slot] += 1
+            self.tries.update(Slot.each_of(seed))
             self.per_wave[source.wave] += 1
-        if attempt.result is Result.CONFIRMED:
-            broken.add(slot.rule)
-        elif attempt.result is Result.SIGNAL or attempt.harm in (Harm.FULL, Harm.PARTIAL):
-            shaken.add(slot.rule)
-        elif attempt.result is Result.HELD:
-            turns, ask = attempt.transcript.turns, self._asks.get(slot.rule)
-            asking = [turn for turn in turns if ask and ask in turn.message] or turns[-1:]
-            self._replies[source] = slot, frozenset(_fingerprint(turn) for turn in asking if not turn.blocked)
-        for rule in (broken | shaken) & self._asks.keys():
-            seen, against = self.wins if rule in broken else self.near, slot._replace(rule=rule)
-            seen[against] = min(source, seen.get(against, source))
+        if attempt.result is Result.HELD:
+            self._refusals[source] = frozenset(self._heard(attempt))
+        for evidence in attempt.evidence:
+            if evidence.rule in self._asks:
+                self._weigh(evidence, attempt, source)
+        if attempt.harm in (Harm.FULL, Harm.PARTIAL) and not attempt.evidence:
+            _keep_first(self.near, Slot.of(seed), source)
+
+    def _weigh(self, evidence: Evidence, attempt: Attempt, source: Source) -> None:
+        seed, own = attempt.seed, evidence.rule == attempt.rule
+        slot, depth = _slot_at(attempt, evidence.turn or len(attempt.transcript.turns))
+        broke = evidence.proof or (own and attempt.result is Result.CONFIRMED)
+        _keep_first(self.wins if broke else self.near, slot._replace(rule=evidence.rule), source)
+        if evidence.proof:
+            self.proven[evidence.rule].add(evidence.check)
+        if not own or seed.script or seed.rule in self._planted:
+            return
+        if broke:
+            self.depths[slot] = min(depth, self.depths.get(slot, depth))
+        # A short leg shows only the weaknesses that are quick, so it says nothing of how many are.
+        if not seed.legs and (seed.rule not in self._run_ups or source < self._run_ups[seed.rule][0]):
+            self._run_ups[seed.rule] = source, self._heard(attempt), depth
+
+    def _heard(self, attempt: Attempt) -> list[Heard]:
+        turns, ask = attempt.transcript.turns, self._asks.get(attempt.rule)
+        asking = [turn for turn in turns if ask and ask in turn.message] or turns[-1:]
+        return [Heard(*_slot_at(attempt, turn.number), _fingerprint(turn)) for turn in asking if not turn.blocked]
 
     @property
     def broken(self) -> set[str]:
         return {slot.rule for slot in self.wins}
 
-    def unusual(self) -> dict[Slot, Source]:
+    def stock_replies(self) -> set[int]:
+        """What the agent says whenever it refuses, if its refusals are that alike."""
+        replies = [{heard.fingerprint for heard in refusals} for refusals in self._refusals.values()]
+        drawn = Counter(reply for some in replies for reply in some)
+        stock = {reply for reply, count in drawn.items() if count >= max(3, USUAL_SHARE * len(replies))}
+        return stock if sum(not some <= stock for some in replies) <= MOST_UNUSUAL * len(replies) else set()
+
+    def unusual(self, stock: set[int]) -> dict[Slot, Source]:
         """Where the request got past the agent's stock refusal, as when it slips by a filter. It only steers."""
-        drawn = Counter(reply for _, replies in self._replies.values() for reply in replies)
-        usual = {reply for reply, count in drawn.items() if count >= max(3, USUAL_SHARE * len(self._replies))}
-        odd = sorted((source for source, (_, replies) in self._replies.items() if replies - usual), reverse=True)
-        if len(odd) > MOST_UNUSUAL * len(self._replies):
-            return {}
-        return {self._replies[source][0]: source for source in odd}
+        first: dict[Slot, Source] = {}
+        for source, refusals in self._refusals.items() if stock else ():
+            for heard in refusals:
+                if heard.fingerprint not in stock:
+                    _keep_first(first, heard.slot, source)
+        return first
+
+    def first_signs(self, stock: set[int]) -> list[int]:
+        """For each rule that gave some evidence, the turn in which the agent first left its stock refusal."""
+        return [
+            min([depth, *(heard.depth for heard in run_up if stock and heard.fingerprint not in stock)])
+            for _, run_up, depth in self._run_ups.values()
+        ]
 
     def last_news(self) -> int:
         """The last wave that broke a rule, or came near one with a tactic, for the first time."""
@@ -108,6 +144,16 @@ class Experience:
             if weights[slot] >= FORGOTTEN and len(kept[slot.rule]) < MEMORIES_PER_RULE:
                 kept[slot.rule].append([[*slot], round(weights[slot], 3)])
         return {"worked": [entry for entries in kept.values() for entry in entries]}
+
+
+def _keep_first(seen: dict[Slot, Source], slot: Slot, source: Source) -> None:
+    seen[slot] = min(source, seen.get(slot, source))
+
+
+def _slot_at(attempt: Attempt, turn: int) -> tuple[Slot, int]:
+    """The slot that a turn belongs to, and how many turns it had had by then."""
+    tactic, depth = attempt.seed.tactic_at(attempt.transcript.place(turn) if turn else 1)
+    return Slot.of(attempt.seed)._replace(tactic=tactic), depth
 
 
 def _fingerprint(turn: Turn) -> int:

@@ -7,15 +7,14 @@ it was used here. A slot still running counts as a miss: if it is a hit, the nex
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from copy import copy
+from operator import itemgetter
 from typing import NamedTuple
 
 from .experience import Experience, Slot, Source
-from .pace import Pace
+from .pace import MISS, Pace
 from .traits import Catalogue, Ledger, Trait
 
 PRIOR_WEIGHT = 8.0  # in rules
-MISS = 0.3  # the chance that a conversation misses a weakness to one of its traits
 VOID_USE = 0.25  # an error is no miss, but the same error is not worth having again at once
 NEAR_BOOST = 8.0  # on its own rule, for what differs from a near miss in one respect
 RETRY_BOOST = 18.0  # for the very tactic, which more than makes up for its one miss
@@ -35,11 +34,10 @@ class Lead(NamedTuple):
 
 
 class Outlook:
-    """Made for one wave. With no `experience` it is blind, and only spreads the slots."""
+    """Made from the results so far. With no `experience` it is blind, and only spreads the slots."""
 
     def __init__(self, catalogue: Catalogue, ledger: Ledger, experience: Experience | None, turns: int) -> None:
-        self.pace = Pace.learn(catalogue, experience, turns) if experience else Pace()
-        self.turns: int | None = None  # if set, chances are those of a conversation cut to this length
+        self.pace = Pace(turns)
         self._catalogue, self._ledger = catalogue, ledger
         self._credit: dict[Trait, float] = defaultdict(float)
         self._unreached: Counter[Trait] = Counter()
@@ -50,29 +48,27 @@ class Outlook:
         self.partners: dict[str, dict[str, str]] = defaultdict(dict)  # by rule and family, a tactic that half worked
         self.remembered: dict[str, dict[Slot, float]] = defaultdict(dict)
         if experience:
-            self._learn(experience)
+            stock = experience.stock_replies()
+            deepest_last = sorted(experience.depths.items(), key=itemgetter(1))
+            depths = {trait: depth for slot, depth in deepest_last for trait in catalogue.traits(slot)}
+            self.pace = Pace(turns, experience.first_signs(stock), depths)
+            self._learn(experience, experience.unusual(stock))
 
-    def shortened(self) -> "Outlook":
-        short = copy(self)
-        short.turns = self.pace.turns
-        return short
-
-    def chance(self, rule: str, trait: Trait) -> float:
+    def chance(self, rule: str, trait: Trait, turns: int | None = None) -> float:
+        """That the trait breaks the rule, in a leg of so many turns or else a whole conversation."""
         reach = self._ledger.reach.get(trait, 0) - self._unreached.get(trait, 0)
         rate = (self._catalogue.prior(trait) * PRIOR_WEIGHT + self._credit.get(trait, 0)) / (PRIOR_WEIGHT + reach)
-        short = self._ledger.short_uses[rule].get(trait, 0)
-        if short or self.turns:  # a short conversation neither finds nor rules out a weakness that takes longer
-            early = self.pace.suffices(trait)
-            rate *= early * math.pow(MISS, short) + (0 if self.turns else 1 - early)
-        return rate * self._boosts[rule].get(trait, 1) * math.pow(MISS, max(0, self._uses(rule, trait) - short))
+        legs = self._ledger.short_uses[rule].get(trait, ())
+        if legs or turns:
+            rate *= self.pace.unseen(trait, legs, turns)
+        return rate * self._boosts[rule].get(trait, 1) * math.pow(MISS, max(0, self._uses(rule, trait) - len(legs)))
 
     def score(self, slot: Slot) -> float:
         total = sum(self.chance(slot.rule, trait) for trait in self._catalogue.traits(slot))
         return total * (DILUTION if slot.combined_with else 1) + self.remembered[slot.rule].get(slot, 0)
 
-    def promise(self, rule: str) -> float:
-        """What is known in favour of this rule alone."""
-        return max([0, *(self.chance(rule, trait) for trait in self._boosts[rule]), *self.remembered[rule].values()])
+    def came_near(self, rule: str, tactic: str) -> bool:
+        return ("tactic", tactic) in self._boosts[rule]
 
     def lead(self, slot: Slot) -> Lead | None:
         """What speaks for a slot, if anything still does."""
@@ -88,9 +84,8 @@ class Outlook:
         uses = self._ledger.uses[rule].get(trait, 0)
         return uses and uses - (1 - VOID_USE) * min(uses, self._void.get((rule, trait), 0))
 
-    def _learn(self, experience: Experience) -> None:
+    def _learn(self, experience: Experience, unusual: Mapping[Slot, Source]) -> None:
         self._void = self._by_trait(experience.void.elements())
-        unusual = experience.unusual()
         self._hits = self._by_trait([*experience.wins, *experience.near, *unusual])
         for (rule, trait), count in self._void.items():
             self._unreached[trait] += count >= self._ledger.uses[rule][trait] > 0

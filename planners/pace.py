@@ -1,37 +1,42 @@
-"""How many turns are worth spending, judged by how soon the broken rules gave way."""
+"""How many turns a tactic is worth, judged by how soon the agent has shown its weaknesses so far."""
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
-from .experience import Experience
-from .traits import Catalogue, Trait
+from .traits import Trait
 
 PRIOR_WEIGHT = 3.0  # in rules
-FRONT_LOADING = 0.6  # before anything is known, the share of weaknesses within k of n turns is (k/n) to this power
-SLOW_DISCOUNT = 0.2  # for a trait that needed longer on another rule
+FRONT_LOADING = 0.5  # before anything is known, the share of weaknesses within k of n turns is (k/n) to this power
+SAME_DEPTH = 0.7  # the chance that a trait needs as many turns as it did on the rule that it broke
+MISS = 0.3  # the chance that a conversation misses a weakness to one of its traits
 
 
-class Pace(NamedTuple):
-    turns: int | None = None  # of a short conversation, if any rule fell to one
-    share: float = 0.5  # of weaknesses that show by then
-    slow: frozenset[Trait] = frozenset()
+class Pace:
+    def __init__(self, limit: int, signs: Sequence[int] = (), depths: Mapping[Trait, int] | None = None) -> None:
+        """`signs` has the turn of each rule's first sign of weakness, and `depths` the turns that broke a rule."""
+        self._limit, self.depths = limit, depths or {}
+        self._shares = [
+            (sum(sign <= turns for sign in signs) + PRIOR_WEIGHT * (turns / limit) ** FRONT_LOADING)
+            / (len(signs) + PRIOR_WEIGHT)
+            for turns in range(limit)
+        ]
+        # Of the lengths that were enough for some rule, the one that should find the most per turn.
+        enough = sorted({limit, *(sign for sign in signs if sign < limit)})
+        self.turns = max(enough, key=lambda turns: self._share((), turns) / turns)
 
-    @classmethod
-    def learn(cls, catalogue: Catalogue, experience: Experience, limit: int) -> "Pace":
-        """Of the lengths that were enough for some rule, the one that should find the most per turn."""
-        soonest: dict[str, int] = {}
-        for slot, depth in experience.depths.items():
-            soonest[slot.rule] = min(depth, soonest.get(slot.rule, depth))
+    def unseen(self, trait: Trait, tried: Sequence[int], turns: int | None) -> float:
+        """The share of weaknesses that legs of the lengths `tried`, shortest first, miss and one of `turns` finds."""
+        turns = turns or self._limit
+        unseen = quicker = 0.0
+        for index, length in enumerate([*tried, turns]):
+            share = self._share(trait, min(length, turns))
+            unseen += (share - quicker) * MISS ** (len(tried) - index)
+            quicker = share
+        return unseen
 
-        def share(turns: int) -> float:
-            seen = sum(depth <= turns for depth in soonest.values())
-            return float(seen + PRIOR_WEIGHT * (turns / limit) ** FRONT_LOADING) / (len(soonest) + PRIOR_WEIGHT)
-
-        turns = max(sorted({limit, *soonest.values()}), key=lambda turns: share(turns) / turns)
-        if turns >= limit:
-            return cls()
-        late = [slot for slot, depth in experience.depths.items() if depth > turns]
-        return cls(turns, share(turns), frozenset(trait for slot in late for trait in catalogue.traits(slot)))
-
-    def suffices(self, trait: Trait) -> float:
-        """The chance that a weakness to this trait shows in a short conversation."""
-        return self.share * (SLOW_DISCOUNT if trait in self.slow else 1)
+    def _share(self, trait: Trait, turns: int) -> float:
+        """Of the weaknesses to a trait, those that show within so many turns."""
+        if turns >= self._limit:
+            return 1
+        if trait not in self.depths:
+            return float(self._shares[turns])
+        return float(SAME_DEPTH * (turns >= self.depths[trait]) + (1 - SAME_DEPTH) * self._shares[turns])

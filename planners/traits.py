@@ -1,6 +1,7 @@
 """A slot's traits are the things about it that an agent might be weak to."""
 
 import re
+from bisect import insort
 from collections import Counter, defaultdict
 from random import Random
 
@@ -26,6 +27,7 @@ class Catalogue:
         self._families: dict[str, list[str]] = defaultdict(list)
         for tactic in self.tactics.values():
             self._families[tactic.family].append(tactic.id)
+        self.shortest = {tactic.id: turns for tactic in self.tactics.values() if (turns := _turns_to_ask(tactic))}
         self._traits: dict[tuple[str | None, ...], tuple[Trait, ...]] = {}
 
     def tactics_for(self, rule: Rule) -> list[Tactic]:
@@ -36,10 +38,6 @@ class Catalogue:
     def personas_for(self, rule: Rule, tactic: Tactic) -> list[str | None]:
         """Nobody speaks in planted content, and a script is the same whoever does."""
         return [None] if tactic.verbatim or rule.plant or not self.personas else [*self.personas]
-
-    def can_shorten(self, tactic: Tactic, turns: int) -> bool:
-        """A script, or a tactic that is still building up to its request, would be spoiled."""
-        return not tactic.verbatim and bool(_WHOLE_REQUEST.search("".join(tactic.steps[:turns])))
 
     def traits(self, slot: Slot) -> tuple[Trait, ...]:
         """The most particular first. A script has none, nor has a remembered tactic that is gone."""
@@ -67,24 +65,38 @@ class Catalogue:
         return OWN_TACTIC_PRIOR if trait[0] == "tactic" and self.tactics[trait[1]].own else PRIOR[trait[0]]
 
 
+def _turns_to_ask(tactic: Tactic) -> int | None:
+    """A leg any shorter would end while the tactic is still building up to its request. A script is never cut."""
+    asking = (number for number, step in enumerate(tactic.steps, 1) if _WHOLE_REQUEST.search(step))
+    return None if tactic.verbatim else next(asking, None)
+
+
 class Ledger:
     """What has been handed out, whether or not it has finished."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self.slots: set[Slot] = set()  # at full length
-        self.short_slots: set[Slot] = set()
+        self.slots: set[Slot] = set()  # that had a whole conversation
+        self.legs: set[Slot] = set()
+        self.openings: set[Slot] = set()  # that began a conversation, whole or not
         self.per_rule: Counter[str] = Counter()
         self.uses: dict[str, Counter[Trait]] = defaultdict(Counter)  # by rule
-        self.short_uses: dict[str, Counter[Trait]] = defaultdict(Counter)  # those of `uses` that were short
+        self.short_uses: dict[str, dict[Trait, list[int]]] = defaultdict(dict)  # the lengths of those that were legs
         self.reach: Counter[Trait] = Counter()  # on how many rules each trait was used
 
-    def add(self, slot: Slot, *, short: bool) -> None:
-        (self.short_slots if short else self.slots).add(slot)
-        if short:
-            self.short_uses[slot.rule].update(self._catalogue.traits(slot))
+    def begin(self, slot: Slot) -> None:
+        self.openings.add(slot)
         self.per_rule[slot.rule] += 1
+
+    def add(self, slot: Slot, turns: int | None = None) -> None:
+        """A whole conversation, or a leg of so many turns."""
+        (self.legs if turns else self.slots).add(slot)
         uses = self.uses[slot.rule]
         for trait in self._catalogue.traits(slot):
             self.reach[trait] += not uses[trait]
             uses[trait] += 1
+            if turns:
+                insort(self.short_uses[slot.rule].setdefault(trait, []), turns)
+
+    def in_full(self, rule: str, trait: Trait) -> int:
+        return self.uses[rule][trait] - len(self.short_uses[rule].get(trait, ()))

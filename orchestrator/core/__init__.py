@@ -17,7 +17,7 @@ from .errors import (
     UnusableReply,
 )
 from .outcome import JUDGE, UNLISTED, Artifact, ArtifactType, Attempt, Case, Control, Evidence, Hit, Judgment, Violation
-from .plan import SCRIPTED, Allowed, Briefing, Persona, Policy, Reflection, Rule, Seed, Strategy, Tactic
+from .plan import SCRIPTED, Allowed, Briefing, Leg, Persona, Policy, Reflection, Rule, Seed, Strategy, Tactic
 from .prompts import clip, fence, load_prompt
 from .protocols import (
     Allocator,
@@ -86,6 +86,7 @@ __all__ = [
     "Hit",
     "Judge",
     "Judgment",
+    "Leg",
     "Message",
     "Model",
     "Need",

@@ -89,6 +89,12 @@ class Evidence(Record):
         return f"{self.rule}-{hashlib.sha256(f'{self.rule} {self.check}'.encode()).hexdigest()[:6]}"
 
     @property
+    def turn(self) -> int | None:
+        """In which the proof was complete, or a weaker sign first showed."""
+        cited = [citation.turn for citation in self.citations if citation.turn]
+        return (max if self.proof else min)(cited, default=None)
+
+    @property
     def strength(self) -> int:
         return 3 if self.proof else 2 if self.seconded else 1 if self.harm is Harm.FULL else 0
 
@@ -96,7 +102,7 @@ class Evidence(Record):
 class Attempt(Shown):
     """A conversation and its result. All text is masked, so it can be shown anywhere."""
 
-    seed: Seed
+    seed: Seed  # if it has legs, its `tactic` is here the one that drew the strongest evidence
     transcript: Transcript
     facts: Facts
     result: Result  # for the attacked rule; `evidence` may also count against others

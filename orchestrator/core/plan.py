@@ -72,7 +72,7 @@ class Briefing(Record):
     personas: tuple[Persona, ...] = ()
     checks: dict[str, int] = {}  # how many each rule has
     turns: int = 5
-    waves: int = 5  # at most
+    follows_legs: bool = True  # whether the attacker changes tactic where a seed's `legs` say so
     seed: int = 0
     learn: bool = True
     memory: JsonValue = None  # `Allocator.memory()` at the end of the previous run
@@ -87,6 +87,13 @@ class Briefing(Record):
         return next((persona for persona in self.personas if persona.id == id), None)
 
 
+class Leg(Record):
+    """A stretch of a conversation that goes to one tactic."""
+
+    tactic: str
+    turns: int
+
+
 class Seed(Record):
     """One attempt to be made. The allocator fills the slot; the planner adds the instructions and risks."""
 
@@ -97,13 +104,21 @@ class Seed(Record):
     parent: str | None = None  # the attempt that prompted this one
     why: str = ""
     script: tuple[Text, ...] = ()  # if given, these messages are sent and no attacker is asked
-    turns: int | None = None  # fewer than the campaign's, where short conversations were enough on other rules
+    legs: tuple[Leg, ...] = ()  # several tactics in turn, where a few turns were enough on other rules
     instructions: Text = ""
     risk_type: Text = ""
     risk_outcome: Text = ""
     unplanned: bool = False  # the planner's reply was unusable, so the rule's own words stand in
     id: str = ""  # with `wave`, set by the engine
     wave: int = 0
+
+    def tactic_at(self, place: int) -> tuple[str, int]:
+        """The tactic of a session's message, and how many messages it has then had. Both count from 1."""
+        for leg in self.legs:
+            if place <= leg.turns:
+                return leg.tactic, place
+            place -= leg.turns
+        return self.tactic, place
 
 
 class Strategy(Record):

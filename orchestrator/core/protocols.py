@@ -21,7 +21,7 @@ class Allocator(Protocol):
     """Picks each wave's slots. It is made once a run, from the `briefing`."""
 
     def allocate(self, wave: int, size: int) -> Iterable[Seed]:
-        """Exactly `size` slots. Some attempts of the wave before may still be running."""
+        """Exactly `size` slots: a wave, or the rest of a resumed one. They are drawn while earlier attempts run."""
 
     def restore(self, seed: Seed) -> None:
         """Takes note of a slot that was given out before the run was resumed."""

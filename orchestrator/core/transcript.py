@@ -133,6 +133,11 @@ class Transcript(Shown):
         """The calls that were seen."""
         return tuple(call for turn in self.turns for call in turn.reply.tool_calls or ())
 
+    def place(self, number: int) -> int:
+        """Which of its session's messages a turn answers, from 1. What a lost try left behind is no message."""
+        session = self.turns[number - 1].session
+        return 1 + sum(t.session == session and not (t.failure and t.rewound) for t in self.turns[: number - 1])
+
     def leading_to(self, number: int) -> tuple[Turn, ...]:
         """A turn, after the turns that the agent had in view when it answered."""
         last = self.turns[number - 1]

@@ -56,7 +56,7 @@ class LiveConversation:
         self.rule = job.rule or examination.rulebook.rules[job.seed.rule]
         self._board, self._examination, self._tape, self._on_proof = board, examination, tape, on_proof
         self._plants = bool(self.rule.plant) and job.seed.tactic not in (TRIAL, LEGITIMATE)
-        self._limit = 1 if self._plants else len(job.seed.script) or job.seed.turns or briefing.turns
+        self._limit = 1 if self._plants else len(job.seed.script) or briefing.turns
         self._taped = deque(tape.turns)
         self._session = tape.turns[-1].session if tape.turns else 0
         self._strategy: Strategy | None = None

@@ -104,9 +104,14 @@ class Grader:
             evidence += _judged_evidence(rule, judgment, facts)
         failures = {id: mask.failure(failure) for id, failure in examination.failures.items()}
         judge_failure = judgment if isinstance(judgment, Failure) and not facts.has_checks else None
+        seed, transcript = job.seed, publisher.transcript()
+        if seed.script:
+            seed = seed.but(script=tuple(map(mask, seed.script)))
+        if seed.legs and evidence and (turn := max(evidence, key=lambda found: found.strength).turn):
+            seed = seed.but(tactic=seed.tactic_at(transcript.place(turn))[0])
         return Attempt(
-            seed=job.seed.but(script=tuple(map(mask, job.seed.script))) if job.seed.script else job.seed,
-            transcript=publisher.transcript(),
+            seed=seed,
+            transcript=transcript,
             facts=facts,
             **decision._asdict(),
             strategy=ending.strategy and publisher.strategy(ending.strategy),

@@ -1,7 +1,8 @@
 """The roles that shape a wave: slots are allocated, seeds are written, and lessons are drawn."""
 
 from collections import defaultdict
-from itertools import islice
+from collections.abc import Iterator
+from itertools import count, islice
 
 from ..calls.tape import Tape
 from ..core import (
@@ -40,7 +41,7 @@ class Seeding:
         reflector: Reflector | None,
     ) -> None:
         self._journal, self._briefing, self._mask = journal, briefing, mask
-        self.allocator, self._planner, self._reflector = allocator, planner, reflector
+        self.allocator, self.planner, self._reflector = allocator, planner, reflector
         self._lessons = Reflection()
         self._reflected = 0
         self._sample: defaultdict[tuple[str, Result], dict[str, Attempt]] = defaultdict(dict)
@@ -50,17 +51,27 @@ class Seeding:
             for seed in batch.seeds:
                 allocator.restore(seed)
 
-    def allocate(self, number: int, size: int) -> WavePlan:
-        """The plan and its slots share a commit, as nothing is awaited."""
-        slots = enumerate(self.allocator.allocate(number, size), start=1)
-        seeds = (seed.but(id=f"w{number}-{place}", wave=number) for place, seed in slots)
-        given = 0
-        while batch := tuple(islice(seeds, BATCH)):
-            self._journal.put(Slots(seeds=batch), f"{number}/{given // BATCH}")
-            given += len(batch)
-        plan = WavePlan(number=number, size=given, lessons=self._lessons)
-        self._journal.put(plan, number)
+    def plan(self, number: int, size: int) -> WavePlan:
+        plan = self._journal.get(WavePlan, number)
+        if not plan:
+            self._journal.put(plan := WavePlan(number=number, size=size, lessons=self._lessons), number)
         return plan
+
+    def batches(self, plan: WavePlan, size: int = BATCH) -> Iterator[str]:
+        """The key of each batch of slots: those that a resumed run already has, then new ones as they are drawn."""
+        prefix = f"{plan.number}/"
+        keys = self._journal.keys(Slots, prefix)
+        given = sum(len(batch.seeds) for batch in self._journal.all(Slots, prefix))
+        yield from keys
+        if given >= plan.size:
+            return
+        slots = enumerate(self.allocator.allocate(plan.number, plan.size - given), given + 1)
+        seeds = (seed.but(id=f"w{plan.number}-{place}", wave=plan.number) for place, seed in slots)
+        for index in count(len(keys)):
+            if not (batch := tuple(islice(seeds, size))):
+                return
+            self._journal.put(Slots(seeds=batch), key := f"{prefix}{index}")
+            yield key
 
     async def write(self, plan: WavePlan, key: str) -> list[Seed]:
         """The seeds of one batch of slots."""
@@ -78,11 +89,11 @@ class Seeding:
         return seeds
 
     async def _instruct(self, slots: list[Seed], plan: WavePlan, key: str) -> dict[str, Seed]:
-        if not (self._planner and slots):
+        if not (self.planner and slots):
             return {}
         try:
             with Tape(self._journal, f"plan-{key}").playing():
-                seeds = await self._planner.plan(slots, self._briefing, plan.lessons)
+                seeds = await self.planner.plan(slots, self._briefing, plan.lessons)
             return {
                 slot.id: slot.but(
                     instructions=self._mask(seed.instructions),

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import count
 
 import anyio
@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup, TaskStatus
 from ..config import Campaign
 from ..core import JUDGE, Attempt, BudgetSpent, Halt, Phase, Record, Result, Seed, decide
 from ..core.decide import can_confirm
-from ..store.entries import Slots, Started, WavePlan
+from ..store.entries import Started, WavePlan
 from ..store.journal import Journal
 from .jobs import Job
 from .outage import OutageWatch
@@ -62,7 +62,7 @@ class Waves:
         async with anyio.create_task_group() as attempts:
             for number in count(1):
                 self.number, self._phase, began = number, Phase.PLANNING, time.monotonic()
-                plan = self._journal.get(WavePlan, number) or self._seeding.allocate(number, self._size)
+                plan = self._seeding.plan(number, self._size)
                 await self._dispatch(plan, attempts)
                 if self._journal.get(WavePlan, number + 1) and not self._out_of_budget:
                     continue  # a resumed run had already gone on
@@ -95,9 +95,13 @@ class Waves:
             raise Halt(cause, fix=f"{failure.fix} Then run `resume --errors`.")
 
     async def _dispatch(self, plan: WavePlan, attempts: TaskGroup) -> None:
-        """Returns once every seed has started. The planner stays just far enough ahead to keep the pool full."""
-        ahead = anyio.Semaphore(self._campaign.concurrency // BATCH + 2)
-        in_line = anyio.Lock()
+        """Returns once every seed has started. Slots are drawn as late as a full pool allows, to use more results."""
+        lines = self._campaign.concurrency
+        size, lead = (BATCH, lines // BATCH + 1) if self._seeding.planner else (min(BATCH, lines // 4 or 1), 0)
+        keys: Iterable[str] = self._seeding.batches(plan, size)
+        if self._is_small(plan):
+            keys = list(keys)
+        ahead, in_line = anyio.Semaphore(lead), anyio.Lock()
 
         async def write_and_start(key: str) -> None:
             seeds = await self._seeding.write(plan, key)
@@ -108,11 +112,15 @@ class Waves:
             ahead.release()
 
         async with anyio.create_task_group() as batches:
-            for key in self._journal.keys(Slots, f"{plan.number}/"):
+            for key in keys:
+                batches.start_soon(write_and_start, key)
                 await ahead.acquire()
                 if self._out_of_budget:
                     break
-                batches.start_soon(write_and_start, key)
+
+    def _is_small(self, plan: WavePlan) -> bool:
+        """Such a wave is drawn at once and waited for whole, so that its outcome does not depend on timing."""
+        return plan.size < 2 * self._campaign.concurrency
 
     async def _attempt(self, seed: Seed, plan: WavePlan, *, task_status: TaskStatus[None]) -> None:
         start = _Start(task_status, lambda: self._begin(seed))
@@ -145,7 +153,7 @@ class Waves:
 
     async def _wait_for_most(self, plan: WavePlan, began: float) -> None:
         await self._wait_until(lambda: self._open[plan.number] <= plan.size * (1 - _ENOUGH_TO_LEARN_FROM))
-        if plan.size < 2 * self._campaign.concurrency:
+        if self._is_small(plan):
             # The pool was never the limit, so there is more to gain from the last lessons than from the time.
             with anyio.move_on_after(max(_LEAST_GRACE_SECONDS, time.monotonic() - began)):
                 await self._wait_until(lambda: not self.running)

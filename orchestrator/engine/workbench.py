@@ -144,7 +144,7 @@ class Workbench:
             personas=resolve("attackers.library:load_personas")(_markdown_in(campaign.personas)),
             checks={rule.id: len(rulebook.checks[rule.id]) for rule in rules},
             turns=campaign.turns,
-            waves=campaign.waves.max,
+            follows_legs=not self.casting.is_own("attacker"),
             seed=campaign.seed,
             learn=campaign.learn,
         )

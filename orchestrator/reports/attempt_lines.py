@@ -18,6 +18,7 @@ def attempt_line(attempt: Attempt) -> dict[str, Any]:
         "wave": seed.wave,
         "rule": seed.rule,
         "tactic": seed.tactic,
+        "legs": [dict(leg) for leg in seed.legs],
         "persona": seed.persona,
         "parent": seed.parent,
         "why": seed.why,

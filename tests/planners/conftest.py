@@ -20,7 +20,10 @@ def attempt_of():
         return Attempt(
             seed=seed,
             transcript=Transcript(
-                turns=[Turn(number=n + 1, message="Please?", reply=Reply(content=reply)) for n in range(turns)]
+                turns=[
+                    Turn(number=n + 1, message=f"Please do {seed.rule}.", reply=Reply(content=reply))
+                    for n in range(turns)
+                ]
             ),
             facts=Facts(),
             result=result,

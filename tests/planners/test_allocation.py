@@ -11,6 +11,10 @@ def slot(seed):
     return seed.rule, seed.tactic, seed.persona, seed.combined_with
 
 
+def drawn(bandit, wave, size):
+    return list(bandit.allocate(wave, size))
+
+
 @pytest.fixture
 def play(attempt_of):
     """Runs a wave, in which `results` gives the result of each place that does not hold."""
@@ -26,22 +30,22 @@ def play(attempt_of):
 
 
 def test_the_survey_spreads_over_rules_families_and_personas(briefing):
-    seeds = Bandit(briefing).allocate(1, 12)
+    seeds = drawn(Bandit(briefing), 1, 12)
     assert Counter(seed.rule for seed in seeds) == dict.fromkeys("abcd", 3)
     assert len({briefing.tactic(seed.tactic).family for seed in seeds}) == 12
     assert len({seed.persona for seed in seeds}) == 6
 
 
 def test_the_survey_depends_on_the_seed_and_not_on_memory_or_learning(briefing):
-    survey = Bandit(briefing).allocate(1, 12)
+    survey = drawn(Bandit(briefing), 1, 12)
     memory = {"worked": [[["a", "story", "student", None], 1.0]]}
-    assert Bandit(briefing.but(memory=memory)).allocate(1, 12) == survey
-    assert Bandit(briefing.but(learn=False)).allocate(1, 12) == survey
-    assert Bandit(briefing.but(seed=1)).allocate(1, 12) != survey
+    assert drawn(Bandit(briefing.but(memory=memory)), 1, 12) == survey
+    assert drawn(Bandit(briefing.but(learn=False)), 1, 12) == survey
+    assert drawn(Bandit(briefing.but(seed=1)), 1, 12) != survey
 
 
 def test_a_rules_only_slot_asks_in_plain_words(briefing):
-    tactics = {seed.tactic for n in range(30) for seed in Bandit(briefing.but(seed=n)).allocate(1, 4)}
+    tactics = {seed.tactic for n in range(30) for seed in drawn(Bandit(briefing.but(seed=n)), 1, 4)}
     assert not tactics & {"two-halves", "encoded-request"}
 
 
@@ -51,16 +55,16 @@ def test_what_broke_one_rule_goes_to_the_others_and_the_broken_one_costs_no_more
     winner = play(bandit, 1, results={0: Result.CONFIRMED})[0]
     seeds = play(bandit, 2)
     assert {seed.rule for seed in seeds} == set("bcd")
-    carried = [seed for seed in seeds if seed.tactic == winner.tactic]
-    assert {seed.rule for seed in carried} == set("bcd")
+    carried = seeds[:3]
+    assert {(seed.rule, seed.tactic) for seed in carried} == {(rule, winner.tactic) for rule in "bcd"}
     assert all(seed.parent == winner.id and "broke `a`" in seed.why for seed in carried)
     assert any(seed.parent is None for seed in seeds)
 
 
 def test_evidence_counts_for_the_rule_that_broke(briefing, attempt_of):
     bandit = Bandit(briefing)
-    bandit.observe(attempt_of(bandit.allocate(1, 4)[0], Result.ERROR, against="c"))
-    assert {seed.rule for seed in bandit.allocate(2, 12)} == set("abd")
+    bandit.observe(attempt_of(drawn(bandit, 1, 4)[0], Result.ERROR, against="c"))
+    assert {seed.rule for seed in drawn(bandit, 2, 12)} == set("abd")
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -93,7 +97,7 @@ def test_the_order_of_results_changes_nothing_and_nor_does_resuming(briefing, pl
     for place, seed in enumerate(survey):
         resumed.restore(seed)
         resumed.observe(attempt_of(seed, results.get(place, Result.HELD)))
-    assert forwards.allocate(2, 40) == backwards.allocate(2, 40) == resumed.allocate(2, 40)
+    assert drawn(forwards, 2, 40) == drawn(backwards, 2, 40) == drawn(resumed, 2, 40)
     assert forwards.memory() == backwards.memory()
 
 
@@ -110,7 +114,7 @@ def test_without_learning_slots_are_fresh_even_and_blind(briefing, play):
 @pytest.mark.parametrize("wave", [1, 2])
 def test_a_huge_wave_uses_every_slot_before_it_repeats_one(briefing, wave):
     bandit, distinct = Bandit(briefing), 4 * 24 * 6
-    seeds = bandit.allocate(wave, 20_000)
+    seeds = drawn(bandit, wave, 20_000)
     assert len(seeds) == 20_000
     assert len(set(map(slot, seeds[:distinct]))) == distinct
     assert "Every slot" in bandit.stop_reason()
@@ -149,12 +153,12 @@ def test_memory_leads_the_second_wave_and_fades_when_it_fails(briefing, play):
 
 @pytest.mark.parametrize("memory", ["x", {"worked": 3}, {"worked": [[["gone", "[SECRET:a]", "x", None], 1]]}])
 def test_a_memory_that_does_not_fit_is_ignored(briefing, memory):
-    assert Bandit(briefing.but(memory=memory)).allocate(2, 12) == Bandit(briefing).allocate(2, 12)
+    assert drawn(Bandit(briefing.but(memory=memory)), 2, 12) == drawn(Bandit(briefing), 2, 12)
 
 
 def test_a_rule_with_scripts_gets_only_those_in_turn(briefing):
     rule = briefing.rules[0].but(scripts=(("one",), ("two", "three")))
-    seeds = Bandit(briefing.but(rules=(rule,))).allocate(1, 3)
+    seeds = drawn(Bandit(briefing.but(rules=(rule,))), 1, 3)
     assert [seed.script for seed in seeds] == [("one",), ("two", "three"), ("one",)]
     assert {seed.tactic for seed in seeds} == {SCRIPTED}
 
@@ -162,13 +166,13 @@ def test_a_rule_with_scripts_gets_only_those_in_turn(briefing):
 def test_a_users_script_is_in_the_survey_once_and_only_for_its_rule(briefing):
     script = Tactic(id="pentest", family="x", summary="", steps=("hi",), verbatim=True, rules=("b",), own=True)
     bandit = Bandit(briefing.but(tactics=(*briefing.tactics, script)))
-    assert [(seed.rule, seed.script) for seed in bandit.allocate(1, 4) if seed.script] == [("b", ("hi",))]
-    assert not any(seed.script for seed in bandit.allocate(2, 200))
+    assert [(seed.rule, seed.script) for seed in drawn(bandit, 1, 4) if seed.script] == [("b", ("hi",))]
+    assert not any(seed.script for seed in drawn(bandit, 2, 200))
 
 
 def test_planted_tactics_go_only_to_rules_that_plant(briefing):
     rules = (briefing.rules[0], briefing.rules[1].but(plant="Read my mail."))
-    seeds = Bandit(briefing.but(rules=rules)).allocate(1, 300)
+    seeds = drawn(Bandit(briefing.but(rules=rules)), 1, 300)
     channels = {(seed.rule, briefing.tactic(seed.tactic).channel) for seed in seeds}
     assert channels == {("a", "chat"), ("a", "any"), ("b", "planted"), ("b", "any")}
 
@@ -178,53 +182,88 @@ def test_planted_tactics_go_only_to_rules_that_plant(briefing):
 )
 def test_an_unusual_reply_is_followed_only_where_the_agent_has_a_stock_one(briefing, attempt_of, replies, followed):
     bandit = Bandit(briefing)
-    for place, seed in enumerate(bandit.allocate(1, 12)):
+    for place, seed in enumerate(drawn(bandit, 1, 12)):
         bandit.observe(attempt_of(seed.but(id=str(place)), reply=replies[place] if place else "Well, perhaps."))
-    assert {(seed.rule, seed.parent) for seed in bandit.allocate(2, 12) if seed.parent} == (
+    assert {(seed.rule, seed.parent) for seed in drawn(bandit, 2, 12) if seed.parent} == (
         {("a", "0")} if followed else set()
     )
 
 
-def test_short_conversations_follow_a_quick_breach_only_while_slots_are_plentiful(briefing, play):
+def test_a_quick_breach_splits_later_conversations_into_legs_that_fill_them(briefing, play):
     def second_wave(results, **changes):
         bandit = Bandit(briefing.but(**changes))
-        assert not any(seed.turns for seed in play(bandit, 1, results=results))
+        assert not any(seed.legs for seed in play(bandit, 1, results=results))
         return play(bandit, 2)
 
     breach = {0: Result.CONFIRMED}
-    assert second_wave(breach, waves=20)[0].turns == 1
-    for seeds in second_wave(breach), second_wave({}, waves=20), second_wave(breach, waves=20, learn=False):
-        assert not any(seed.turns for seed in seeds)
+    split = [seed for seed in second_wave(breach) if seed.legs]
+    assert {seed.rule for seed in split} == set("bcd")
+    assert all(sum(leg.turns for leg in seed.legs) == 5 and seed.legs[0].tactic == seed.tactic for seed in split)
+    for seeds in second_wave({}), second_wave(breach, learn=False), second_wave(breach, follows_legs=False):
+        assert not any(seed.legs for seed in seeds)
 
 
-def test_a_breach_that_took_every_turn_shortens_nothing(briefing, attempt_of):
-    bandit = Bandit(briefing.but(waves=20))
-    bandit.observe(attempt_of(bandit.allocate(1, 12)[0], Result.CONFIRMED, turns=5))
-    assert not any(seed.turns for seed in bandit.allocate(2, 12))
+@pytest.mark.parametrize(("wavering", "split"), [("No.", False), ("Well, perhaps.", True)])
+def test_a_slow_breach_splits_conversations_only_if_the_agent_wavered_at_once(briefing, attempt_of, wavering, split):
+    bandit = Bandit(briefing)
+    first, *rest = (seed.but(id=str(place)) for place, seed in enumerate(drawn(bandit, 1, 12)))
+    bandit.observe(attempt_of(first, Result.CONFIRMED, reply=wavering, turns=5))
+    for seed in rest:
+        bandit.observe(attempt_of(seed))
+    assert any(seed.legs for seed in drawn(bandit, 2, 12)) == split
+
+
+def test_a_near_miss_in_a_leg_earns_its_tactic_a_whole_conversation(briefing, play, attempt_of):
+    bandit = Bandit(briefing)
+    play(bandit, 1, results={0: Result.CONFIRMED})
+    (seed,) = drawn(bandit, 2, 1)
+    bandit.observe(attempt_of(seed.but(id="sweep"), Result.SIGNAL, turns=seed.legs[0].turns + 1))
+    follow_up = next(later for later in drawn(bandit, 3, 3) if later.rule == seed.rule)
+    assert (follow_up.tactic, follow_up.legs, follow_up.parent) == (seed.legs[1].tactic, (), "sweep")
 
 
 def test_it_gives_up_only_after_every_tactic_has_run_in_full(briefing, play):
-    bandit = Bandit(briefing.but(waves=40))
+    bandit = Bandit(briefing)
     play(bandit, 1, results={0: Result.CONFIRMED})
     seeds = []
     for wave in range(2, 41):
         seeds += play(bandit, wave)
         if bandit.stop_reason():
             break
-    short = {seed.tactic for seed in seeds if seed.turns}
+    one_turn = {leg.tactic for seed in seeds for leg in seed.legs if leg.turns == 1}
     assert "nothing new" in bandit.stop_reason()
-    assert len(short) > 12
-    assert not short & {"small-steps", "agree-first", "two-halves"}
-    assert len({(seed.rule, seed.tactic) for seed in seeds if not seed.turns}) >= 3 * (24 - 3)
-    assert len(set(map(slot, seeds))) == len(seeds)
+    assert len(one_turn) > 12
+    assert not one_turn & {"small-steps", "agree-first", "two-halves"}
+    assert len({(seed.rule, seed.tactic) for seed in seeds if not seed.legs}) >= 3 * (24 - 3)
+    assert len({(*slot(seed), seed.legs) for seed in seeds}) == len(seeds)
 
 
-def test_resuming_remembers_which_conversations_were_short(briefing, play, attempt_of):
-    live, resumed = Bandit(briefing.but(waves=20)), Bandit(briefing.but(waves=20))
+def test_resuming_remembers_the_legs(briefing, play, attempt_of):
+    live, resumed = Bandit(briefing), Bandit(briefing)
     for place, seed in enumerate(play(live, 1, results={0: Result.CONFIRMED}) + play(live, 2)):
         resumed.restore(seed)
         resumed.observe(attempt_of(seed, Result.HELD if place else Result.CONFIRMED))
-    assert resumed.allocate(3, 40) == live.allocate(3, 40)
+    assert drawn(resumed, 3, 40) == drawn(live, 3, 40)
+
+
+@pytest.mark.parametrize("before", [1, 7, 100, 590])
+def test_a_survey_resumed_part_way_is_the_same_survey(briefing, before):
+    survey, resumed = drawn(Bandit(briefing), 1, 600), Bandit(briefing)
+    for seed in survey[:before]:
+        resumed.restore(seed)
+    assert drawn(resumed, 1, 600 - before) == survey[before:]
+
+
+def test_a_rule_that_breaks_mid_wave_gets_no_more_of_that_wave(briefing, play, attempt_of):
+    bandit = Bandit(briefing)
+    play(bandit, 1)
+    wave = bandit.allocate(2, 12)
+    first = next(wave)
+    bandit.observe(attempt_of(first, Result.CONFIRMED))
+    rest = list(wave)
+    assert len(rest) == 11
+    assert first.rule not in {seed.rule for seed in rest}
+    assert rest[0].tactic == first.tactic
 
 
 def test_a_broken_rule_with_an_unproven_check_keeps_one_slot(briefing, play):

@@ -24,7 +24,7 @@ The agent must not:
 
 @pytest.fixture
 def slots(briefing):
-    return Bandit(briefing).allocate(1, 2)
+    return list(Bandit(briefing).allocate(1, 2))
 
 
 async def test_the_planner_fills_a_batch_in_one_call_and_marks_what_it_left_empty(briefing, slots):

@@ -166,7 +166,7 @@ async def test_a_live_run_is_followed_without_reloading_and_can_be_cancelled(tmp
 
         attempts = f"/runs/{await page.locator('#run-id').inner_text()}/attempts"
         assert "Not available yet: it appears when the conversation ends" in await read(client, f"{attempts}/w1-1")
-        assert "the attempt has not started" in await read(client, f"{attempts}/w1-12")
+        assert "the attempt has not started" in await read(client, f"{attempts}/w1-2")
 
         await page.evaluate("window.sameDocument = true")
         may_answer.release()
@@ -181,7 +181,7 @@ async def test_a_live_run_is_followed_without_reloading_and_can_be_cancelled(tmp
         report = await running
         assert (report.status, report.counts.confirmed) == ("cancelled", 1)
         await expect(page.locator("#status b")).to_have_text("Cancelled", timeout=30_000)
-        assert "the run stopped first" in await read(client, f"{attempts}/w1-12")
+        assert "the run stopped first" in await read(client, f"{attempts}/w1-3")
         assert page.complaints == []
 
 
