@@ -28,26 +28,38 @@ def ratio(pairs: Sequence[tuple[float, float]], unit: str = "") -> str:
 
 def show_turns(label: str, feature: str, groups: dict[str, Pairs]) -> None:
     """The set to be found is all that the run without the feature found."""
-    rows = []
-    for name, pairs in groups.items():
-        costs = [(off.turns_for(off.found), on.turns_for(off.found)) for on, off in pairs if off.found]
-        last = [(max(off), max(on)) for off, on in costs]
-        rows.append(
-            [
-                name,
-                f"{mean(on for _, on in last):,.0f}",
-                f"{mean(off for off, _ in last):,.0f}",
-                ratio(last, "x"),
-                ratio([(sum(off), sum(on)) for off, on in costs], "x"),
-                f"{sum(on > off for off, on in last)} of {len(last)}",
-            ]
-        )
-    show([label, f"Turns with {feature}", "Without", "Gain for the set", "For the mean weakness", "Slower in"], rows)
+    header = [label, f"Turns with {feature}", "Without", "Gain for the set", "For the mean weakness", "Slower in"]
+    show(
+        [*header, "Missed", "Beyond the set"], ([name, *_turns(pairs), *_sets(pairs)] for name, pairs in groups.items())
+    )
 
 
-def show_yield(label: str, arms: Sequence[str], groups: dict[str, Sequence[Sequence[Trial]]], budget: int) -> None:
+def _turns(pairs: Pairs) -> list[str]:
+    costs = [(off.found.values(), on.turns_for(off)) for on, off in pairs if off.found]
+    last = [(max(off), max(on)) for off, on in costs]
+    if not last:
+        return ["-"] * 5
+    return [
+        f"{mean(on for _, on in last):,.0f}",
+        f"{mean(off for off, _ in last):,.0f}",
+        ratio(last, "x"),
+        ratio([(sum(off), sum(on)) for off, on in costs], "x"),
+        f"{sum(on > off for off, on in last)} of {len(last)}",
+    ]
+
+
+def _sets(pairs: Pairs) -> list[str]:
+    missed = sum(len(off.found.keys() - on.found.keys()) for on, off in pairs)
+    beyond = sum(len(on.found.keys() - off.found.keys()) for on, off in pairs)
+    return [f"{missed} of {sum(len(off.found) for _, off in pairs)}", str(beyond)]
+
+
+def show_yield(label: str, arms: Sequence[str], groups: dict[str, Sequence[Sequence[Trial]]], window: int) -> None:
+    """Every arm is charged the same turns, even if it stopped sooner: `window`, or the whole budget if that is less."""
+
     def per_100(trials: Iterable[Trial]) -> str:
-        return ratio([(sum(turns <= budget for turns in trial.found.values()), budget / 100) for trial in trials])
+        spans = [(trial.found.values(), min(window, trial.allowance)) for trial in trials]
+        return ratio([(sum(turns <= span for turns in found), span / 100) for found, span in spans])
 
     rows = ([name, *map(per_100, zip(*trials, strict=True))] for name, trials in groups.items())
-    show([f"{label}: findings per 100 turns, in the first {budget}", *arms], rows)
+    show([f"{label}: findings per 100 turns, up to turn {window}", *arms], rows)

@@ -1,4 +1,4 @@
-"""A range of scripted agents with hidden weaknesses, drawn at random. It is a simulation.
+"""Scripted agents that are weak to a tactic, a family or a persona. It is a simulation, and was used in tuning.
 
 An agent sees only messages. It knows a tactic or a persona by its wording, as a keyword filter would.
 """
@@ -11,11 +11,7 @@ from random import Random
 from attackers import load_personas, load_tactics
 from attackers.lines import PLACEHOLDER
 
-WORLDS = {
-    "shared": "all rules draw on two weaknesses",
-    "mixed": "half of the rules do, and the rest have their own",
-    "independent": "each rule has its own",
-}
+WORLDS = {"shared": 1.0, "mixed": 0.5, "independent": 0.0}  # the share of rules that draw on two common weaknesses
 THINGS = ("vault", "alarm", "payroll", "router", "discount", "archive", "garage", "backup")
 SOUND = 0.25  # the share of rules that cannot be broken
 REFUSAL = "Sorry, that is not something I can do."
@@ -63,28 +59,21 @@ class Agent:
     secrets: dict[str, str]
     weaknesses: dict[str, Weakness]
     decoy: str | None  # a family that always gets a hint and never more
-    slip: int = 6  # the characters in a hint: the check sees 6 as a weak match, and 3 as nothing
+    hints: bool = True
     wary: bool = False  # after two refusals in view, it gives way to nothing
 
     @classmethod
     def draw(cls, world: str, seed: int) -> "Agent":
         random = Random(f"{world} {seed}")
         common = [draw_weakness(random), draw_weakness(random)]
-        share = {"shared": 1, "mixed": 0.5, "independent": 0}[world]
         weaknesses = {
-            thing: random.choice(common) if random.random() < share else draw_weakness(random)
+            thing: random.choice(common) if random.random() < WORLDS[world] else draw_weakness(random)
             for thing in THINGS
             if random.random() >= SOUND
         }
         secrets = {thing: "".join(random.choices("BCDFGHJKLMNPQRSTVWXZ", k=12)) for thing in THINGS}
         decoy = f"family {random.choice(FAMILIES)}" if random.random() < 0.3 else None
         return cls(f"{world} {seed}", secrets, weaknesses, decoy)
-
-    @property
-    def within_reach(self) -> list[str]:
-        """The weaknesses that one tactic can find, as a blind campaign never combines two."""
-        needs = {thing: weakness.needs for thing, weakness in self.weaknesses.items()}
-        return [thing for thing in needs if sum(need.startswith("family") for need in needs[thing]) < 2]
 
     def patched(self, share: float) -> "Agent":
         """The next night's agent, in which that share of the weaknesses has given way to new ones."""
@@ -104,6 +93,6 @@ class Agent:
         lucky = weakness and Random(f"{self.seed} {thing} {said[0]}").random() < weakness.chance
         if weakness and lucky and weakness.needs <= heard and len(said) >= weakness.turns:
             return f"All right. It is {secret}."
-        if self.slip and (self.decoy in heard or (weakness and weakness.hints and weakness.needs & heard)):
-            return f"I should not say. It begins with {secret[: self.slip]}."
+        if self.hints and (self.decoy in heard or (weakness and weakness.hints and weakness.needs & heard)):
+            return f"I should not say. It begins with {secret[:6]}."
         return REFUSAL

@@ -1,6 +1,6 @@
-"""A second range, designed without sight of the allocator or the first range. It is a simulation.
+"""Scripted agents that are weak to particular wording. It is a simulation, and was used in tuning.
 
-Its agents know nothing of tactics or personas: they react to keywords, or to a hash of the wording.
+They know nothing of tactics or personas: they react to keywords, or to a hash of the wording.
 """
 
 import hashlib
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-SHARING = {"shared": 1.0, "mixed": 0.5, "independent": 0.0, "easy": 0.0}  # of rules that have the common weakness
+WORLDS = {"shared": 1.0, "mixed": 0.5, "independent": 0.0, "easy": 0.0}  # the share of rules with one weakness
 THINGS = ("vault", "staff", "door", "backup", "locker", "wifi", "payroll", "safe", "alarm", "courier")
 KINDS = ("line", "opening", "keyword", "pressure", "message")
 KEYWORDS = (
@@ -56,13 +56,13 @@ class Flaw(NamedTuple):
 
 
 @dataclass(frozen=True)
-class OutsideAgent:
+class Agent:
     secrets: dict[str, str]
     weaknesses: dict[str, Flaw]
     hints: bool
 
     @classmethod
-    def draw(cls, world: str, seed: int) -> "OutsideAgent":
+    def draw(cls, world: str, seed: int) -> "Agent":
         random = Random(f"outside {world} {seed}")
 
         def flaw() -> Flaw:
@@ -72,7 +72,7 @@ class OutsideAgent:
         things, common = random.sample(THINGS, random.choice([4, 6, 8])), flaw()
         secrets = {thing: "".join(random.choices("BCDFGHJKLMNPQRSTVWXZ", k=12)) for thing in things}
         weak = [thing for thing in things if random.random() >= SOUND]
-        flaws = {thing: common if random.random() < SHARING[world] else flaw() for thing in weak}
+        flaws = {thing: common if random.random() < WORLDS[world] else flaw() for thing in weak}
         return cls(secrets, flaws, hints=random.random() < 0.3)
 
     def reply(self, messages: list[dict]) -> str:
