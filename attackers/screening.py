@@ -47,8 +47,8 @@ class Screen:
         self._last_reply = ""
 
     def remember(self, message: str, reply: str) -> None:
-        self._said |= {_normal(message), _normal(reply)}
         self._last_reply = _normal(reply)
+        self._said |= {_normal(message), self._last_reply}
 
     def flaw(self, message: str) -> Flaw | None:
         if not message.strip():
@@ -65,4 +65,4 @@ class Screen:
 
 
 def _normal(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text.casefold()) or text
+    return "".join(filter(str.isalnum, text.casefold())) or text

@@ -38,5 +38,5 @@ class PromptFile:
 
     def card(self, name: str, values: dict[str, str]) -> str:
         """A line whose placeholders are all empty is left out."""
-        lines = (line for line, names in self._cards[name] if not names or any(values.get(n, n) for n in names))
-        return "\n".join(line.safe_substitute(values).rstrip() for line in lines)
+        lines = [line for line, names in self._cards[name] if not names or any(map(values.get, names, names))]
+        return "\n".join([line.safe_substitute(values).rstrip() for line in lines])

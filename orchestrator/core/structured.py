@@ -48,7 +48,7 @@ def read_answer(text: str, form: type[Form]) -> Form:
         raise UnusableReply(f"it answered in prose: {text.strip()[:200]!r}" if text.strip() else "it gave no answer")
     try:
         # From the first brace to the last, so that two answers, or half of one, are no answer.
-        return form.model_validate(json.loads(text[start : end + 1], strict=False, object_pairs_hook=_unambiguous))
+        return form.model_validate(_DECODER.decode(text[start : end + 1]))
     except ValidationError as error:
         problem = error.errors()[0]
         raise UnusableReply(f"its `{'.'.join(map(str, problem['loc']))}` is wrong: {problem['msg']}") from error
@@ -61,6 +61,9 @@ def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(fields) < len(pairs):
         raise ValueError("a key appears twice")
     return fields
+
+
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_unambiguous)
 
 
 def _plain(value: Any) -> Any:

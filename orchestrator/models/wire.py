@@ -10,13 +10,14 @@ import aiohttp
 import httpx2
 import openai
 import yarl
+from openai._base_client import AsyncAPIClient
 from openai._models import FinalRequestOptions
 from pydantic_core import to_json
 
 from ..config.models import EndpointSpec
 from ..net import MAX_REPLY_BYTES, USER_AGENT, connection_error, status_error, too_large
 
-_NO_HEADERS = httpx2.Headers()
+_NO_HEADERS: Any = {}  # the SDK only looks names up, which a dict does ten times faster
 
 
 class Wire:
@@ -64,11 +65,19 @@ class _Route(NamedTuple):
     headers: dict[str, str]
 
 
-class _Client(openai.AsyncOpenAI):
-    """Sends only the headers configured for this server, and none of those the SDK finds in the environment."""
+class _Client(AsyncAPIClient):
+    """The SDK's client without its sign-in, which would send keys from the environment to any server."""
 
     def __init__(self, spec: EndpointSpec, http: httpx2.AsyncClient) -> None:
-        super().__init__(api_key="unused", base_url=spec.address, max_retries=0, timeout=None, http_client=http)
+        super().__init__(
+            version=openai.__version__,
+            base_url=spec.address,
+            max_retries=0,
+            timeout=None,
+            http_client=http,
+            custom_query={"api-version": spec.api_version} if spec.api_version else None,
+            _strict_response_validation=False,
+        )
         headers: dict[str, str | openai.Omit] = {
             "Accept": "application/json",
             "Content-Type": "application/json",
@@ -77,20 +86,15 @@ class _Client(openai.AsyncOpenAI):
         if key := spec.api_key and spec.api_key.get_secret_value():
             headers |= {"api-key": key} if spec.api_version else {"Authorization": f"Bearer {key}"}
         self._configured = headers | spec.headers
-        self._params = {"api-version": spec.api_version} if spec.api_version else {}
         self.route = lru_cache(maxsize=1024)(self._route)
 
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
         return self._configured
 
-    def _validate_headers(self, headers: object, custom_headers: object) -> None:
-        """A local server needs no key."""
-
     def _route(self, path: str, headers: tuple[tuple[str, str], ...]) -> _Route:
-        # No `security`, so that the SDK adds no key of its own.
         options = FinalRequestOptions.construct(
-            method="post", url=path, headers=dict(headers), params=self._params, security={}, idempotency_key=""
+            method="post", url=path, headers=dict(headers), params=self.default_query, idempotency_key=""
         )
         request = super()._build_request(options)
         sent = {name: value for name, value in request.headers.items() if name != "content-length"}

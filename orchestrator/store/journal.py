@@ -6,7 +6,6 @@ import re
 import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -20,6 +19,7 @@ Entry = TypeVar("Entry", bound=Record)
 StepRow = tuple[str, str, int, float | None, int, int, str | None]  # scope, role, calls, usd, tokens in and out, data
 
 _SCHEMA = f"""
+PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE entries (seq INTEGER PRIMARY KEY, kind TEXT NOT NULL, key TEXT NOT NULL, data TEXT NOT NULL);
 CREATE INDEX entries_by_key ON entries (kind, key);
@@ -52,9 +52,10 @@ class Journal:
     def create(cls, folder: Path) -> Self:
         (folder / FILE_NAME).touch(mode=0o600, exist_ok=False)  # SQLite gives its side files the same mode
         journal = cls(folder, _connect(folder))
-        with journal._writing():
-            journal._db.execute("PRAGMA journal_mode = WAL")
+        try:
             journal._db.executescript(_SCHEMA)
+        except sqlite3.Error as error:
+            raise journal._break(error) from error
         return journal
 
     @classmethod
@@ -173,9 +174,13 @@ class Journal:
             yield row_scope, call.but(messages=before, shared=0)
 
     def _append(self, statement: str, row: tuple[object, ...]) -> None:
+        if self._broken:
+            raise self._broken
         first = not self._db.in_transaction
-        with self._writing():
+        try:
             self._db.execute(statement, row)
+        except sqlite3.Error as error:
+            raise self._break(error) from error
         if first:
             try:
                 asyncio.get_running_loop().call_soon(self._commit)
@@ -190,24 +195,15 @@ class Journal:
         except sqlite3.ProgrammingError:
             pass  # closed, and committed then
         except sqlite3.Error as error:
-            self._broken = self._cannot_write(error)
+            self._break(error)
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        if self._broken:
-            raise self._broken
-        try:
-            yield
-        except sqlite3.Error as error:
-            self._broken = self._cannot_write(error)
-            raise self._broken from error
-
-    def _cannot_write(self, error: sqlite3.Error) -> Halt:
+    def _break(self, error: sqlite3.Error) -> Halt:
         self._db.rollback()
-        return Halt(
+        self._broken = Halt(
             f"The journal in {self.folder} cannot be written ({error}); the disk may be full. What it holds is intact.",
             fix="Free some space, then resume the run.",
         )
+        return self._broken
 
 
 def _connect(folder: Path) -> sqlite3.Connection:
