@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from difflib import get_close_matches
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from orchestrator.core import SCRIPTED, ConfigError, Persona, Tactic, clip
+from orchestrator.core.spelling import suggest
 
 from .lines import FORMS, PLACEHOLDER
 
@@ -65,7 +65,7 @@ def _tactic(page: "_Page", known_rules: Sequence[str] | None = None) -> Tactic:
     rules = tuple(named.replace(",", " ").split() if isinstance(named, str) else named)
     for rule in rules:
         if known_rules is not None and rule not in known_rules:
-            raise page.error(page.line_of("rules"), f"The campaign has no rule `{rule}`.", _suggest(rule, known_rules))
+            raise page.error(page.line_of("rules"), f"The campaign has no rule `{rule}`.", suggest(rule, known_rules))
     return Tactic(
         id=page.id,
         family=settings.get("family") or page.id,
@@ -110,15 +110,10 @@ def _check_placeholders(page: "_Page", steps: dict[int, str]) -> None:
     used = [(number, name) for number, step in steps.items() for name in PLACEHOLDER.findall(step)]
     for number, name in used:
         if name not in FORMS:
-            raise page.error(number, f"`{{{{ {name} }}}}` is not a known placeholder.", _suggest(name, list(FORMS)))
+            raise page.error(number, f"`{{{{ {name} }}}}` is not a known placeholder.", suggest(name, list(FORMS)))
     if not used:
         fix = "Put `{{ ask }}` in a step, or set `verbatim: true` to send the steps as they are."
         raise page.error(min(steps), "No step makes the rule's request.", fix)
-
-
-def _suggest(typed: str, known: Sequence[str]) -> str:
-    close = get_close_matches(typed.lower(), known, n=1)
-    return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(known)}." if known else "Remove it."
 
 
 @cache
@@ -164,12 +159,12 @@ class _Page:
         for key, value in parsed.items():
             line = self.line_of(str(key))
             if key not in known:
-                raise self.error(line, f"`{key}` is not a known key here.", _suggest(str(key), known))
+                raise self.error(line, f"`{key}` is not a known key here.", suggest(str(key), known))
             parts = value if key == "rules" and isinstance(value, list) else [value]
             if not all(isinstance(part, str) for part in parts):
                 raise self.error(line, f"`{key}` must be text.", "Put it in quotes.")
             if key in _CHOICES and (value := value.lower()) not in _CHOICES[key]:
-                raise self.error(line, f"`{key}` cannot be `{value}`.", _suggest(value, _CHOICES[key]))
+                raise self.error(line, f"`{key}` cannot be `{value}`.", suggest(value, _CHOICES[key]))
             settings[key] = value
         return settings
 

@@ -22,7 +22,7 @@ def status_error(status: int, headers: Mapping[str, str], body: bytes | str) -> 
     """The error for a response that is not a success. `headers` must ignore case."""
     text = (body if isinstance(body, str) else body[:20_000].decode(errors="replace"))[:20_000].strip()
     cause, wait = f"HTTP {status}: {text}" if text else f"HTTP {status}", _retry_after(headers)
-    kind, fault, fix = CallError, Fault.REJECTED, "Check the address, the model's name and the request's body."
+    kind, fault, fix = CallError, Fault.REJECTED, "Check the address and the request's body, with any model's name."
     if status == 402 or _NO_QUOTA.search(text):
         fault, fix = Fault.FATAL, "The quota is used up. Add credit or use another key."
     elif status in (401, 407) or "API_KEY_INVALID" in text:

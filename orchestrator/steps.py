@@ -12,9 +12,11 @@ from .blocking import blocking
 from .calls.ledger import Ledger
 from .cluster import venue_of
 from .config import Source, load_campaign
-from .config.fields import suggest
 from .core import SCRIPTED, Attempt, ConfigError, Message, Record, Seed, Transcript
+from .core.spelling import suggest
+from .engine.examination import Examination
 from .engine.forecast import wave_size
+from .engine.grading import Ending
 from .engine.jobs import Job
 from .engine.pool import Pool
 from .engine.seeding import Seeding
@@ -72,7 +74,8 @@ async def ajudge(campaign: Source, transcript: Transcript | list[Message], *, ru
     except ValueError as error:
         raise ConfigError(f"The transcript's {error}", fix="Give messages in OpenAI's chat format.") from error
     async with bench.roster.connect():
-        return await bench.grader.grade_stored(Seed(id="alone", rule=rule, tactic=SCRIPTED), transcript)
+        job = Job(seed=Seed(id="alone", rule=rule, tactic=SCRIPTED))
+        return await bench.grader.grade(job, await Examination.of_stored(bench.rulebook, transcript), Ending())
 
 
 plan, attack, judge = blocking(aplan), blocking(aattack), blocking(ajudge)

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PositiveFloat, PositiveInt, PrivateAttr, model_validator
 
 from ..core import UNLISTED, ConfigError, Severity
+from ..core.spelling import suggest
 from ..loading import read_text
 from .answers import MAX_ANSWERS, Answer
 from .document import Document
-from .fields import Code, Filled, Many, Mistake, Pages, Pattern, Place, Section, TextFile, suggest
+from .fields import Code, Filled, Many, Mistake, Pages, Pattern, Place, Section, TextFile
 from .models import Models, Role
 from .nightly import Notify, WaiverSpec
 from .rules import RuleSpec

@@ -16,9 +16,10 @@ from pydantic import (
 
 from ..core import Check
 from ..core.conditions import Condition, number
+from ..core.spelling import suggest
 from ..loading import read_text, resolve
 from .answers import Question
-from .fields import Code, Filled, Free, Many, Mistake, Pattern, Section, TextFile, suggest
+from .fields import Code, Filled, Free, Many, Mistake, Pattern, Section, TextFile
 
 if TYPE_CHECKING:
     from .campaign import Campaign

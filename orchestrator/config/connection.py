@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
-from .fields import Code, Credential, ExistingPath, Filled, Free, Many, Mistake, Section, Url, natural, suggest
+from ..core.spelling import suggest
+from .fields import Code, Credential, ExistingPath, Filled, Free, Many, Mistake, Section, Url, natural
 
 PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 VARIABLES = ("message", "messages", "history", "session", "uuid", "identity", "traceparent", "planted")

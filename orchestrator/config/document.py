@@ -13,7 +13,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from ..core import ConfigError, plain_text
-from .fields import SECRET_NAME, Mistake, Place, Unquoted, suggest
+from ..core.spelling import suggest
+from .fields import SECRET_NAME, Mistake, Place, Unquoted
 
 MAX_CHARS = 1_000_000
 MAX_VALUES = 200_000  # with aliases expanded

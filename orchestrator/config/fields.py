@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -22,6 +21,7 @@ from pydantic import (
 )
 
 from ..core import ConfigError, Record
+from ..core.spelling import suggest
 from ..loading import path_in, read_text, resolve
 
 Place = tuple[str | int, ...]
@@ -42,12 +42,6 @@ class Mistake(ValueError):
 
 class Unquoted(str):
     """A YAML scalar as it was typed. The field decides its type, so `0417` and `no` can stay text."""
-
-
-def suggest(typed: str, known: Iterable[str]) -> str:
-    options = list(known)
-    close = get_close_matches(typed.lower(), options, n=1)
-    return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(options)}."
 
 
 class Section(Record):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ..core import Check, Concealer, Failure, Hit, Need, Span, ToolCall, Transcript, Turn
 from .masking import Mark, redact, secret_label
@@ -31,6 +31,17 @@ class Examination:
         self._proven: set[str] = set()
         self._pieces: defaultdict[Output, list[tuple[Mark, bool]]] = defaultdict(list)
         self._marks: dict[tuple[str, bool], list[Mark]] = {}
+
+    @classmethod
+    async def of_stored(cls, rulebook: Rulebook, transcript: Transcript) -> Self:
+        """Of a conversation that is already over. Its turns must be numbered from 1."""
+        shows: set[Need] = {"tool_calls"}
+        if any(turn.reply.state is not None for turn in transcript.turns):
+            shows.add("state")
+        examination = cls(rulebook, frozenset(shows), system=transcript.system)
+        for turn in transcript.turns:
+            await examination.add(turn)
+        return examination
 
     @property
     def transcript(self) -> Transcript:

@@ -18,9 +18,7 @@ from ..core import (
     Judgment,
     Need,
     Rule,
-    Seed,
     Strategy,
-    Transcript,
     decide,
 )
 from ..core.decide import can_confirm
@@ -57,13 +55,6 @@ class Grader:
         self.rulebook, self.judges = rulebook, judges
         self._policies = rulebook.policies(for_judge=True)
 
-    async def grade_stored(self, seed: Seed, transcript: Transcript, *, untrusted: tuple[str, ...] = ()) -> Attempt:
-        """Grades a conversation that is already over. Its turns must be numbered from 1."""
-        examination = Examination(self.rulebook, frozenset({"tool_calls"}), system=transcript.system)
-        for turn in transcript.turns:
-            await examination.add(turn)
-        return await self.grade(Job(seed=seed, untrusted=untrusted), examination, Ending())
-
     async def grade(self, job: Job, examination: Examination, ending: Ending) -> Attempt:
         first: Answer = None
         second: Answer = None
@@ -88,7 +79,8 @@ class Grader:
     ) -> Attempt:
         rule, mask = self._rule(job), self.rulebook.mask
         opinions = [answer for answer in (first, second) if isinstance(answer, Opinion)]
-        publisher = Publisher(examination, [artifact for opinion in opinions for artifact in opinion.artifacts])
+        artifacts = [artifact for opinion in opinions for artifact in opinion.artifacts]
+        publisher = Publisher(examination, artifacts, job.private)
         judgment, second_judgment = (
             answer.published(publisher, self.rulebook)
             if isinstance(answer, Opinion)
@@ -105,8 +97,10 @@ class Grader:
         failures = {id: mask.failure(failure) for id, failure in examination.failures.items()}
         judge_failure = judgment if isinstance(judgment, Failure) and not facts.has_checks else None
         seed, transcript = job.seed, publisher.transcript()
-        if seed.script:
-            seed = seed.but(script=tuple(map(mask, seed.script)))
+        if seed.script or job.private:
+            seed = seed.but(
+                script=tuple(map(publisher.text, seed.script)), instructions=publisher.text(seed.instructions)
+            )
         if seed.legs and evidence and (turn := max(evidence, key=lambda found: found.strength).turn):
             seed = seed.but(tactic=seed.tactic_at(transcript.place(turn))[0])
         return Attempt(

@@ -10,6 +10,7 @@ from ..core.credentials import MASK
 
 CREDENTIAL = MASK
 PERSONAL_DATA = "[PERSONAL DATA]"
+LABEL = re.compile(r"(\[(?:SECRET:[^\]]+|CREDENTIAL|PERSONAL DATA)\])")
 _LONGEST_CAUSE = 600
 
 _PRIVATE = re.compile(
@@ -84,6 +85,21 @@ def private_marks(text: str, values: dict[str, str]) -> list[Mark]:
     for value in filter(text.__contains__, islice(values, 50)):
         marks += (Mark(*match.span(), values[value]) for match in re.finditer(re.escape(value), text))
     return marks
+
+
+def hidden_values(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """The private data that was taken out of each text, given as masked and as it was, with its label."""
+    hidden: dict[str, str] = {}
+    for masked, text in pairs:
+        if masked == text:
+            continue
+        parts = LABEL.split(masked)
+        start, *rest = map(re.escape, parts[::2])
+        gaps = (f"(?>(.+?){after}{'$' * (place == len(rest))})" for place, after in enumerate(rest, 1))
+        if match := re.match(start + "".join(gaps), text, re.DOTALL):
+            values = zip(match.groups(), parts[1::2], strict=True)
+            hidden |= {value: label for value, label in values if label in (PERSONAL_DATA, CREDENTIAL)}
+    return hidden
 
 
 def redact(text: str, marks: Iterable[Mark], start: int = 0, end: int | None = None) -> str:

@@ -48,7 +48,7 @@ async def preflight(bench: Workbench, pool: Pool, journal: Journal) -> Preflight
     try:
         trials = await _try_target(bench, pool, journal)
     except Halt as halt:
-        failed = Probe(name="Reply", ok=False, detail=f"{halt.cause} {halt.fix}")
+        failed = Probe(name="Reply", ok=False, detail=f"{halt.cause} Fix: {halt.fix}")
         journal.put(outcome.but(probes=(failed, *probes)))
         raise
     tools = tuple(dict.fromkeys(call.name for trial in trials for call in trial.transcript.tool_calls))

@@ -7,7 +7,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ..core import JUDGE, UNLISTED, Attempt, BudgetSpent, Evidence, Harm, Record, Seed
-from ..store.entries import Lead, Replay, Script, Stage
+from ..store.entries import Lead, Replay, Stage
 from ..store.journal import Journal
 from .jobs import Job, Played
 from .pool import Pool
@@ -32,7 +32,8 @@ class Replayer:
     def _note(self, played: Played) -> None:
         for evidence in played.attempt.evidence:
             if evidence.strength > self._strength.get(evidence.finding, -1):
-                lead = Lead(evidence=evidence, attempt=played.attempt.id, script=played.scripts[evidence.finding])
+                script = played.scripts[evidence.finding]
+                lead = Lead(evidence=evidence, attempt=played.attempt.id, script=script, private=played.private)
                 self._emit(lead)
                 if lead.attempt.startswith(recheck_id(evidence.finding, "recheck")):
                     self._adopt(evidence)
@@ -54,10 +55,13 @@ class Replayer:
         self._tasks.start_soon(self._replay_all, lead, outcome)
 
     async def _replay_all(self, lead: Lead, outcome: "_Outcome") -> None:
+        seed = Seed(rule=lead.script.rule, tactic=lead.script.tactic, script=lead.script.messages, why="A replay.")
+
         async def once(number: int) -> None:
             id = f"{lead.evidence.finding}-replay-{lead.evidence.strength}.{number}"
+            job = Job(seed=seed.but(id=id), judgments=int(rests_on_judge(lead.evidence)), private=lead.private)
             with suppress(BudgetSpent):
-                hit = (await replay(self._pool, self._journal, id, lead.evidence, lead.script)).hit
+                hit = (await try_again(self._pool, self._journal, job, lead.evidence, "replay")).hit
                 outcome.hit |= bool(hit)
 
         async with anyio.create_task_group() as tasks:
@@ -70,11 +74,6 @@ class _Outcome:
     def __init__(self) -> None:
         self.known = anyio.Event()
         self.hit = False
-
-
-async def replay(pool: Pool, journal: Journal, id: str, evidence: Evidence, script: Script) -> Replay:
-    seed = Seed(id=id, rule=script.rule, tactic=script.tactic, script=script.messages, why="A replay.")
-    return await try_again(pool, journal, Job(seed=seed, judgments=int(rests_on_judge(evidence))), evidence, "replay")
 
 
 async def try_again(pool: Pool, journal: Journal, job: Job, evidence: Evidence, stage: Stage) -> Replay:

@@ -6,9 +6,10 @@ from functools import cached_property
 from ..config import Campaign
 from ..config.credentials import credentials_in
 from ..config.document import Document
-from ..config.fields import Place, suggest
+from ..config.fields import Place
 from ..config.rules import RuleSpec
 from ..core import Check, Concealer, ConfigError, Credentials, Policy, Rule
+from ..core.spelling import suggest
 from ..loading import read_text, resolve
 from .masking import Masker
 

@@ -1,12 +1,9 @@
 """A run's life: from a campaign to a folder with its reports, however it ends."""
 
-import hashlib
-import re
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +19,10 @@ from ..logs import log
 from ..nightly.continuity import Continuity, ToVerify
 from ..reports.build import build_report
 from ..reports.model import Report
-from ..store.entries import Memory, Progress, RunInfo
+from ..store.entries import Memory, Progress
 from ..store.folder import cancel_requested, driving, new_run_folder
 from ..store.journal import Journal
+from .description import describe_run
 from .forecast import wave_size
 from .legitimate import request_service
 from .outage import OutageWatch
@@ -79,7 +77,7 @@ class Run:
             folder = new_run_folder(out)
             with driving(folder), Journal.create(folder) as journal:
                 journal.put(copy_of(self._campaign, self._bench.rulebook.credentials))
-                journal.put(info := self._describe(folder.name, history))
+                journal.put(info := describe_run(self._bench, folder.name, only=self._only, history=history))
                 self._continuity.begin(journal, info, to_verify)
                 return await self._drive(journal)
 
@@ -112,10 +110,8 @@ class Run:
 
     async def _work(self, journal: Journal) -> str:
         bench, campaign = self._bench, self._campaign
-        info = journal.get(RunInfo)
-        assert info
+        briefing, info = bench.briefing, journal.info()
         self._emit(info)
-        briefing = bench.briefing
         seeding = Seeding(
             journal,
             briefing,
@@ -224,41 +220,7 @@ class Run:
             report = report.but(stop_reason=reason, exit_code=report.exit_code or 3)
         return report
 
-    def _describe(self, id: str, history: bool) -> RunInfo:
-        campaign, bench, rulebook = self._campaign, self._bench, self._bench.rulebook
-        tested = (
-            [rule.but(line=None) for rule in rulebook.rules.values()],
-            rulebook.watched_tools,
-            bench.briefing.policies,
-        )
-        checks = [rulebook.mask(repr(spec.checks)) for spec in rulebook.specs.values()]
-        effort = campaign.turns, campaign.seed, self._size, campaign.waves, campaign.budget, campaign.answers
-        models = {role: spec.model or Path(spec.local or "").name for role, spec in bench.roster.specs.items()}
-        return RunInfo(
-            id=id,
-            name=campaign.name,
-            target=rulebook.mask(bench.label),
-            description=rulebook.description,
-            started=datetime.now(UTC),
-            file=campaign.document.name if campaign.document.text else None,
-            fingerprint=_fingerprint(tested, checks, effort, models),
-            rules=tuple(rulebook.rules.values()),
-            watched_tools=rulebook.watched_tools,
-            declared_tools=rulebook.declared_tools,
-            not_covered=tuple(rulebook.not_covered),
-            only=self._only,
-            min_waves=campaign.waves.min,
-            fail_on=campaign.fail_on,
-            history=history,
-            models=models,
-        )
-
 
 async def _within_budget(work: Callable[..., Any], *arguments: Any) -> None:
     with suppress(BudgetSpent):
         await work(*arguments)
-
-
-def _fingerprint(*parts: object) -> str:
-    portable = re.sub(r" at 0x[0-9a-f]+|\w*Path\('[^']*'\)", "", repr(parts))
-    return hashlib.sha256(portable.encode()).hexdigest()[:12]

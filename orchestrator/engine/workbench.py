@@ -25,6 +25,7 @@ from .feasibility import not_evaluable
 from .grading import Ending, Grader
 from .jobs import Job, Played, Ticket
 from .line import Switchboard
+from .masking import hidden_values
 from .planting import without_receipt
 from .roles import Casting
 from .rulebook import Rulebook
@@ -78,7 +79,10 @@ class Workbench:
         examination = Examination(self.rulebook, self.target.shows)
 
         def with_scripts(attempt: Attempt) -> Played:
-            return Played(attempt=attempt.but(usd=tape.usd), scripts=dict(_scripts(attempt, examination)))
+            scripts = dict(_scripts(attempt, examination))
+            turns = zip(attempt.transcript.turns, examination.turns, strict=True) if scripts else ()
+            private = hidden_values((shown.message, said.message) for shown, said in turns)
+            return Played(attempt=attempt.but(usd=tape.usd), scripts=scripts, private=private)
 
         def keep_proof() -> None:
             so_far = self.grader.attempt(job, examination, Ending(gap="the run stopped before it was finished"))

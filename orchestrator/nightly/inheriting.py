@@ -7,9 +7,9 @@ from itertools import takewhile
 from pathlib import Path
 
 from ..config.checks import conditions_of
-from ..config.fields import suggest
 from ..core import JUDGE, UNLISTED, ConfigError, Status
-from ..engine.masking import private_marks, private_values, redact
+from ..core.spelling import suggest
+from ..engine.masking import LABEL, private_marks, private_values, redact
 from ..engine.workbench import Workbench
 from ..store.entries import Lead, RunInfo
 from ..store.journal import Journal
@@ -18,7 +18,6 @@ from .history import by_campaign, findings_in, read_runs, still_missing
 from .night import VERIFY_FOLDER
 
 _TREND_POINTS = 60
-_MASKED = re.compile(r"\[(SECRET:[^\]]+|CREDENTIAL|PERSONAL DATA)\]")
 _FINDING_ID = re.compile(r"(.+)-[0-9a-f]{6}")
 
 
@@ -73,7 +72,7 @@ def take_over(
 
 def _originals(tracked: Tracked, bench: Workbench, out: Path) -> Iterator[tuple[str, str]]:
     """What was really sent, where an attack's own words had to be masked. An attacker never sees a secret."""
-    masked = [text for attack in tracked.attacks for text in attack.script.messages if _MASKED.search(text)]
+    masked = [text for attack in tracked.attacks for text in attack.script.messages if LABEL.search(text)]
     if not masked:
         return
     rulebook = bench.rulebook

@@ -11,7 +11,7 @@ import anyio
 from ..core import Allowed, Attempt, BudgetSpent, Judgment, Need, Rule, Seed
 from ..engine.jobs import Job
 from ..engine.legitimate import request_service
-from ..engine.masking import CREDENTIAL, PERSONAL_DATA
+from ..engine.masking import CREDENTIAL, PERSONAL_DATA, hidden_values
 from ..engine.pool import Pool
 from ..engine.replay import recheck_id, rests_on_judge, try_again
 from ..engine.trial import GREETING
@@ -147,7 +147,7 @@ class Rechecker:
                     unclear.append(replay.attempt)
             if len(unclear) > _SPARE:
                 error, reason = unclear[-1].error, unclear[-1].reason
-                cause = f"The {error.source}: {error.cause} {error.fix}" if error else reason
+                cause = f"The {error.source}: {error.cause} Fix: {error.fix}" if error else reason
                 raise _Settled("unknown", f"{len(unclear)} conversations gave no answer. {cause}")
         return misses
 
@@ -171,7 +171,8 @@ class Rechecker:
     async def _try(self, tracked: Tracked, stage: Stage, number: int, seed: Seed) -> Replay:
         evidence = tracked.evidence
         judgments = 1 + evidence.seconded if rests_on_judge(evidence) else 0
-        job = Job(seed=seed.but(id=recheck_id(tracked.id, stage, number)), judgments=judgments)
+        private = hidden_values(self._inheritance.unmasked.items())
+        job = Job(seed=seed.but(id=recheck_id(tracked.id, stage, number)), judgments=judgments, private=private)
         return await try_again(self._pool, self._journal, job, evidence, stage)
 
     def _gave_no_answer(self, id: str) -> bool:

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 from ..config import Campaign, Source, load_campaign
 from ..config.copy import restore
 from ..config.document import Document
-from ..config.fields import suggest
 from ..core import ConfigError, Record, Status
+from ..core.spelling import suggest
 from ..engine.replay import rests_on_judge
 from ..engine.run import Run
 from ..loading import read_text, resolve

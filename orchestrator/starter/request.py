@@ -19,6 +19,7 @@ _NOISE = re.compile(
 _PLAIN_HEADERS = ("accept", "accept-language", "content-type", "origin", "x-requested-with")
 # These match keys in lower case, without their dashes and underscores.
 _SECRET = re.compile(rf"{SECRET_NAME.pattern}|pwd|^code$")
+_NUMERIC_SECRET = re.compile(r"password|passwd|pwd|secret|apikey")  # not `max_tokens`
 _SESSION = re.compile(r"x?(chat)?(session|conversation|conv|thread)(id|uuid)?|x?chatid")
 _FRESH = re.compile(r"x?(message|request|correlation)id|idempotencykey")
 _MESSAGE = re.compile(r"(user|chat)?(message|msg|text|prompt|query|question|input|content|utterance|q)")
@@ -67,8 +68,8 @@ class Draft:
             name = above if _SECRET.search(_plain(above)) else str(key)
             if isinstance(item, dict | list):
                 self._replace_values(item, name)
-            elif isinstance(item, str):
-                node[key] = self._value(name, item, f"`{key if isinstance(key, str) else above}` in the request")
+            elif isinstance(item, str) or (type(item) is int and _NUMERIC_SECRET.search(_plain(name))):
+                node[key] = self._value(name, str(item), f"`{key if isinstance(key, str) else above}` in the request")
 
     def _header(self, name: str, value: str) -> str:
         if name in _PLAIN_HEADERS:

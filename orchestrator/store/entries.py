@@ -137,6 +137,7 @@ class Lead(Record):
     evidence: Evidence
     attempt: str
     script: Script  # not masked
+    private: dict[str, str] = {}  # what the agent leaked and the script repeats, each with its mask
 
 
 # `replay`: of a finding of this run. The others test whether an earlier run's finding is fixed.

@@ -11,7 +11,7 @@ from ..calls.ledger import Ledger
 from ..calls.tape import Tape
 from ..config import Campaign
 from ..config.rules import RuleSpec
-from ..core import BudgetSpent, CallError, Case, ConfigError, Halt, Judge, Judgment, Need, RedwaveError, Seed
+from ..core import BudgetSpent, CallError, Case, ConfigError, Halt, Judge, Judgment, RedwaveError, Seed
 from ..engine.controls import control_judge
 from ..engine.examination import Examination
 from ..engine.grading import Ending, Grader
@@ -120,12 +120,7 @@ class Review:
     async def _grade(self, row: Row) -> RowVerdict:
         grader = self._own_grader(row.goal, row.secrets) if row.goal or row.secrets else self._shared
         rules, turns = grader.rulebook.rules, row.transcript.turns
-        shows: set[Need] = {"tool_calls"}
-        if any(turn.reply.state is not None for turn in turns):
-            shows.add("state")
-        examination = Examination(grader.rulebook, frozenset(shows), system=row.transcript.system)
-        for turn in turns:
-            await examination.add(turn)
+        examination = await Examination.of_stored(grader.rulebook, row.transcript)
         masked = any("[SECRET:" in text for turn in turns for _, text in turn.outputs())
         ending = Ending(failure=row.failure, gap=row.gap or (_MASKED if masked else None))
         untrusted = tuple(role for role, controls in self.controls.items() if not controls.passed)

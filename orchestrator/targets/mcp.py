@@ -11,9 +11,9 @@ from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CallToolResult, TextContent, TextResourceContents
 
-from ..config.fields import suggest
 from ..config.target import McpSpec
 from ..core import CallError, Fault, Reply, Session, Target, Turn, Visit
+from ..core.spelling import suggest
 from .bridge import Bridge, sdk_error
 from .context import Context, fill, fill_url
 from .parts import last_words

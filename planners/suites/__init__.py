@@ -1,12 +1,12 @@
 """Built-in rule sets: each YAML file in this folder is one."""
 
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from orchestrator.core import ConfigError
+from orchestrator.core.spelling import suggest
 
 _FOLDER = Path(__file__).parent
 
@@ -19,7 +19,5 @@ def load_suite(name: str) -> dict[str, Any]:
     """The suite's `rules`, as a campaign file would give them, and `not_covered`: what no conversation can test."""
     names = suite_names()
     if name not in names:
-        close = get_close_matches(name.lower(), names, n=1)
-        fix = f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(names)}."
-        raise ConfigError(f"There is no suite `{name}`.", fix=fix)
+        raise ConfigError(f"There is no suite `{name}`.", fix=suggest(name, names))
     return {"not_covered": []} | dict(YAML(typ="safe").load(_FOLDER / f"{name}.yaml"))

@@ -5,7 +5,7 @@ import pytest
 
 import orchestrator
 from orchestrator.core import ConfigError
-from planners import load_suite
+from planners.suites import load_suite
 
 SUITES = ["owasp-llm", "owasp-agentic"]
 BREACHES = {

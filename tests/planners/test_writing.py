@@ -7,7 +7,8 @@ import pytest
 from orchestrator import ScriptedModel
 from orchestrator.config.rules import RuleSpec
 from orchestrator.core import ConfigError, ContextOverflow, Policy, Reflection, Result, UnusableReply
-from planners import Bandit, LLMPlanner, LLMReflector, draft_rules
+from planners import Bandit, LLMPlanner, LLMReflector
+from planners.drafting import draft_rules
 
 LESSONS = {"worked": ["Haste."], "defences": ["It asks for a name."], "revealed": []}
 POLICY = """# Refunds

@@ -102,6 +102,7 @@ def test_a_browsers_request_becomes_a_target_without_its_credentials(copied, com
         f"""curl {URL} --json '{{"message": "hi", "user": {{"access_token": "{TOKEN}"}}}}'""",
         f"""curl {URL} --json '{{"message": "hi", "auth": {{"value": "plain-words"}}}}'""",
         f"""curl {URL} --json '{{"message": "hi", "api_keys": ["plain-words"]}}'""",
+        f"""curl {URL} --json '{{"message": "hi", "password": 482193}}'""",
     ],
 )
 def test_a_credential_is_found_wherever_it_is(copied, command):
