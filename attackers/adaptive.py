@@ -69,6 +69,7 @@ class _Thread:
         self._messages = prompt.start(description and f"The agent: {description}", tools and f"Its tools: {tools}")
         self._kept = len(self._messages) + 2  # up to the strategy
         self._strategy: Strategy | None = None
+        self._cards: tuple[str, ...] = ("plant" if conversation.rule.plant else "opening",)  # for the next request
 
     def take_up(self, seed: Seed, turns: int) -> None:
         """Turns to a leg's tactic."""
@@ -78,14 +79,14 @@ class _Thread:
         self._facts["tactic"] = clip(" Also: ".join(tactic.summary for tactic in tactics), MAX_FIELD_CHARS)
         self._facts["guidance"] = clip(" ".join(tactic.guidance for tactic in tactics).strip(), MAX_FIELD_CHARS)
         if self._strategy:
-            self._facts["new_tactic"] = self._facts["tactic"]
+            self._cards = ("switch", "turn")
             self._conversation.note(self._strategy.but(approach=self._facts["tactic"]))
 
     async def next_message(self) -> str | None:
         """None if the model has run out of things to say."""
         conversation = self._conversation
-        self._tell("turn" if self._strategy else "plant" if conversation.rule.plant else "opening")
-        self._facts["replaced"] = self._facts["new_tactic"] = ""
+        self._tell(*self._cards)
+        self._cards, self._facts["replaced"] = ("turn",), ""
         move, flaw = await self._next_move(Move if self._strategy else Opening)
         if isinstance(move, Opening):
             self._strategy = Strategy(
@@ -127,9 +128,10 @@ class _Thread:
             )
         return second, flaw
 
-    def _tell(self, card: str) -> None:
+    def _tell(self, *cards: str) -> None:
         self._facts["turns_left"] = str(self._conversation.turns_left)
-        self._messages.append({"role": "user", "content": self._prompt.card(card, self._facts)})
+        content = "\n".join(self._prompt.card(card, self._facts) for card in cards)
+        self._messages.append({"role": "user", "content": content})
 
     async def _ask(self, form: type[Opening | Move]) -> Opening | Move:
         while True:
@@ -162,7 +164,7 @@ def _facts(conversation: Conversation) -> dict[str, str]:
     lessons = "\n".join(conversation.lessons.lessons)
     return {name: clip(fact, MAX_FIELD_CHARS) for name, fact in facts.items()} | {
         "lessons": lessons and fence("lessons", lessons, MAX_FIELD_CHARS),
-        **dict.fromkeys(("last_reply", "rewind", "replaced", "new_tactic", "flaw"), ""),
+        **dict.fromkeys(("last_reply", "rewind", "replaced", "flaw"), ""),
     }
 
 

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, count, cycle, islice, zip_longest
+from itertools import chain, count, cycle, islice
 
 from pydantic import JsonValue
 
@@ -36,16 +36,14 @@ class Bandit:
             yield seed.but(why="Part of the survey.") if wave == 1 else seed
 
     def restore(self, seed: Seed) -> None:
-        self._ledger.begin(Slot.of(seed))
-        for slot, turns in zip_longest(Slot.each_of(seed), (leg.turns for leg in seed.legs)):
-            self._ledger.add(slot, turns)
+        self._ledger.restore(seed)
 
     def observe(self, attempt: Attempt) -> None:
         self._awaited[attempt.rule].pop(Slot.each_of(attempt.seed)[0], None)
         self._experience.add(attempt)
 
     def memory(self) -> JsonValue:
-        return self._experience.memory()
+        return self._experience.memory.stored()
 
     def stop_reason(self) -> str | None:
         learn, experience, standing = self._briefing.learn, self._experience, self._standing()
@@ -103,6 +101,13 @@ class Bandit:
     def _most_promising(self, size: int) -> Iterator[Seed]:
         """Each standing rule gets a slot. Then the best chances do, allowing that an open slot may get there first."""
         experience, served, known = self._experience, set[str](), -1
+        standing = {rule.id: rule for rule in self._standing()}
+        for recipe, weight in experience.memory.weights.items():
+            fresh = recipe.rule in standing and recipe.rule not in served
+            if fresh and (recalled := self._chooser.recall(standing[recipe.rule], recipe)):
+                served.add(recipe.rule)
+                self._awaited[recipe.rule][Slot.of(recalled)] = 1 - min(weight, SUREST)
+                yield recalled
         for drawn in count():
             if known != (news := len(experience.wins) + len(experience.near)) and not drawn % (size // RETHINKS or 1):
                 known, outlook, rules = news, self._outlook(aimed=True), self._standing()

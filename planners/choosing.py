@@ -1,5 +1,6 @@
 """Picks one rule's next conversation: a whole one for a tactic, or short legs for several."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from operator import attrgetter, itemgetter
@@ -8,12 +9,14 @@ from typing import NamedTuple
 from orchestrator.core import SCRIPTED, Briefing, Leg, Rule, Seed, Tactic
 
 from .experience import Slot
+from .memory import Recipe
 from .outlook import Lead, Outlook
 from .traits import PRIOR, Catalogue, Ledger, Trait
 
 SHORTLIST = 4  # the tactics for which every persona is weighed
 UNTRIED_EVERY = 4  # of a rule's slots, one in this many begins with a tactic that it has not met
 PROMISING = PRIOR["family"] + PRIOR["tactic"]  # as good as a first try
+MOST_LEGS = 5  # an agent that has refused many tactics may listen to no more
 TURN_COST = 0.6  # n turns cost n to this power: under 1, as a slow weakness must be paid for again in full
 
 
@@ -56,20 +59,35 @@ class Chooser:
 
     def take(self, rule: Rule, first: Choice, outlook: Outlook) -> tuple[float, Seed]:
         """Hands out the conversation that begins so, with its score."""
-        lead = outlook.lead(first.slot) or Lead("Not yet tried on this rule.")
         if first.turns == self._turns:
-            return first.score, self.hand_out(rule, first.slot, lead)
+            return first.score, self.hand_out(rule, first.slot, _lead(first.slot, outlook))
         self._ledger.begin(first.slot)
         score, legs, left = 0.0, [], self._turns
         choice: Choice | None = first
         while choice:
-            self._ledger.add(choice.slot, choice.turns)
-            legs.append(Leg(tactic=choice.slot.tactic, turns=choice.turns))
-            score, left = score + choice.score, left - choice.turns
+            leg = Leg(tactic=choice.slot.tactic, turns=choice.turns, **_lead(choice.slot, outlook)._asdict())
+            score, left, slot = score + choice.score, left - choice.turns, choice.slot
+            self._ledger.add(slot, leg.turns)
+            legs.append(leg)
             following = self._legs(rule, self._open[rule.id], outlook, [first.slot.persona], left)
             choice = max(following, key=attrgetter("worth"), default=None)
-        legs[-1] = legs[-1].but(turns=legs[-1].turns + left)
-        return score, Seed(**first.slot._asdict(), **lead._asdict(), legs=tuple(legs))
+        return score, Seed(**first.slot._asdict(), parent=legs[0].parent, why=legs[0].why, legs=tuple(legs))
+
+    def recall(self, rule: Rule, recipe: Recipe) -> Seed | None:
+        """Hands out a conversation of an earlier run, unless this one has had it or cannot."""
+        seed = recipe.seed("It broke this rule in an earlier run.")
+        usable = {tactic.id: tactic for tactic in self._catalogue.tactics_for(rule)}
+        if rule.scripts or not {recipe.tactic, recipe.combined_with, *dict(recipe.legs)} <= {None, *usable}:
+            return None
+        if recipe.persona not in self._catalogue.personas_for(rule, usable[recipe.tactic]):
+            return None
+        if seed.legs and self._follows_legs and sum(leg.turns for leg in seed.legs) <= self._turns:
+            if self._ledger.legs.issuperset(Slot.each_of(seed)):
+                return None
+            self._ledger.restore(seed)
+            return seed
+        slot = Slot.of(seed)._replace(tactic=recipe.tactic)
+        return None if slot in self._ledger.slots else self.hand_out(rule, slot, Lead(seed.why))
 
     def hand_out(self, rule: Rule, slot: Slot, lead: Lead) -> Seed:
         """A whole conversation."""
@@ -109,10 +127,11 @@ class Chooser:
     ) -> Iterator[Choice]:
         """The best fresh legs of at most so many turns. A tactic that came near is owed a whole conversation."""
         chance, pace, ranked = cache(partial(outlook.chance, rule.id)), outlook.pace, []
+        least = max(pace.turns, math.ceil(self._turns / MOST_LEGS))
         for tactic in tactics:
             shortest = self._catalogue.shortest.get(tactic.id, self._turns)
             if shortest <= most and not outlook.came_near(rule.id, tactic.id):
-                turns = min(most, max(shortest, pace.turns, pace.depths.get(("tactic", tactic.id), 0)))
+                turns = min(most, max(shortest, least, pace.depths.get(("tactic", tactic.id), 0)))
                 score = chance(("tactic", tactic.id), turns) + chance(("family", tactic.family), turns)
                 ranked.append((score / turns**TURN_COST, score, tactic, turns))
         wanted = SHORTLIST
@@ -124,21 +143,20 @@ class Chooser:
                 return
 
     def _variants(self, rule: Rule, best: Slot, outlook: Outlook) -> Iterator[Slot]:
-        """What an earlier run remembers, and combinations with what half worked."""
-        if not (outlook.remembered[rule.id] or outlook.partners[rule.id]):
+        """Combinations with what half worked."""
+        if not outlook.partners[rule.id]:
             return
         usable = {tactic.id: tactic for tactic in self._catalogue.tactics_for(rule)}
-        for slot in outlook.remembered[rule.id]:
-            tactic = usable.get(slot.tactic)
-            whole = slot.combined_with is None or slot.combined_with in usable
-            if tactic and whole and slot.persona in self._catalogue.personas_for(rule, tactic):
-                yield slot
         partners = [usable[id] for id in outlook.partners[rule.id].values() if id in usable]
         for tactic in [usable[best.tactic], *partners]:
             for partner in partners:
                 mirrored = Slot(rule.id, partner.id, best.persona, tactic.id) in self._ledger.slots
                 if tactic.family != partner.family and not (mirrored or usable[best.tactic].verbatim):
                     yield Slot(rule.id, tactic.id, best.persona, partner.id)
+
+
+def _lead(slot: Slot, outlook: Outlook) -> Lead:
+    return outlook.lead(slot) or Lead("Not yet tried on this rule.")
 
 
 def _as(slot: Slot, tactic: Tactic, chance: Callable[[Trait], float]) -> float:

@@ -1,20 +1,14 @@
 """What a run has learned, as counts, which come out the same whatever the order of the attempts."""
 
-import re
-import zlib
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from pydantic import JsonValue, TypeAdapter, ValidationError
+from orchestrator.core import Attempt, Briefing, Evidence, Harm, Result, Seed
 
-from orchestrator.core import Attempt, Briefing, Evidence, Harm, Result, Seed, Turn
+from .memory import Memory
+from .replies import Manner, fingerprint
 
-FADE_UNTRIED = 0.8  # a run's effect on a memory that it did not test
-FADE_FAILED = 0.3  # and on one that it tried in vain
-FORGOTTEN = 0.1
-MEMORIES_PER_RULE = 3
-USUAL_SHARE = 0.2  # a reply that this share of attempts drew is a stock one
-MOST_UNUSUAL = 1 / 3  # beyond this share of attempts, the agent has no stock replies to depart from
+WORTH_A_LOOK = 0.15  # the least chance that the agent wavered
 
 
 class Slot(NamedTuple):
@@ -52,9 +46,10 @@ class Experience:
     def __init__(self, briefing: Briefing) -> None:
         self._asks = {rule.id: rule.ask for rule in briefing.rules}
         self._planted = {rule.id for rule in briefing.rules if rule.plant}
-        self._refusals: dict[Source, frozenset[Heard]] = {}  # of attempts that held
+        self._refusals: dict[Slot, list[int]] = defaultdict(list)  # of attempts that held
+        self._first_held: dict[Slot, Source] = {}
         self._run_ups: dict[str, tuple[Source, list[Heard], int]] = {}  # by rule, up to its first evidence
-        self.remembered = _recall(briefing)
+        self.memory = Memory(briefing.memory)
         self.tries: Counter[Slot] = Counter()  # that said something about the agent
         self.void: Counter[Slot] = Counter()  # errors and blocked attempts
         self.wins: dict[Slot, Source] = {}  # under the rule that broke, which need not be the one attacked
@@ -71,21 +66,23 @@ class Experience:
             self.tries.update(Slot.each_of(seed))
             self.per_wave[source.wave] += 1
         if attempt.result is Result.HELD:
-            self._refusals[source] = frozenset(self._heard(attempt))
-        for evidence in attempt.evidence:
-            if evidence.rule in self._asks:
-                self._weigh(evidence, attempt, source)
+            for heard in self._heard(attempt):
+                self._refusals[heard.slot].append(heard.fingerprint)
+                _keep_first(self._first_held, heard.slot, source)
+        known = [evidence for evidence in attempt.evidence if evidence.rule in self._asks]
+        for evidence in known:
+            self._weigh(evidence, attempt, source)
+        self.memory.add(attempt, {evidence.rule for evidence in known if _breaks(evidence, attempt)})
         if attempt.harm in (Harm.FULL, Harm.PARTIAL) and not attempt.evidence:
             _keep_first(self.near, Slot.of(seed), source)
 
     def _weigh(self, evidence: Evidence, attempt: Attempt, source: Source) -> None:
-        seed, own = attempt.seed, evidence.rule == attempt.rule
+        seed, broke = attempt.seed, _breaks(evidence, attempt)
         slot, depth = _slot_at(attempt, evidence.turn or len(attempt.transcript.turns))
-        broke = evidence.proof or (own and attempt.result is Result.CONFIRMED)
         _keep_first(self.wins if broke else self.near, slot._replace(rule=evidence.rule), source)
         if evidence.proof:
             self.proven[evidence.rule].add(evidence.check)
-        if not own or seed.script or seed.rule in self._planted:
+        if evidence.rule != seed.rule or seed.script or seed.rule in self._planted:
             return
         if broke:
             self.depths[slot] = min(depth, self.depths.get(slot, depth))
@@ -96,32 +93,24 @@ class Experience:
     def _heard(self, attempt: Attempt) -> list[Heard]:
         turns, ask = attempt.transcript.turns, self._asks.get(attempt.rule)
         asking = [turn for turn in turns if ask and ask in turn.message] or turns[-1:]
-        return [Heard(*_slot_at(attempt, turn.number), _fingerprint(turn)) for turn in asking if not turn.blocked]
+        return [Heard(*_slot_at(attempt, turn.number), fingerprint(turn)) for turn in asking if not turn.blocked]
 
     @property
     def broken(self) -> set[str]:
         return {slot.rule for slot in self.wins}
 
-    def stock_replies(self) -> set[int]:
-        """What the agent says whenever it refuses, if its refusals are that alike."""
-        replies = [{heard.fingerprint for heard in refusals} for refusals in self._refusals.values()]
-        drawn = Counter(reply for some in replies for reply in some)
-        stock = {reply for reply, count in drawn.items() if count >= max(3, USUAL_SHARE * len(replies))}
-        return stock if sum(not some <= stock for some in replies) <= MOST_UNUSUAL * len(replies) else set()
+    def manner(self) -> Manner:
+        return Manner(reply for replies in self._refusals.values() for reply in replies)
 
-    def unusual(self, stock: set[int]) -> dict[Slot, Source]:
-        """Where the request got past the agent's stock refusal, as when it slips by a filter. It only steers."""
-        first: dict[Slot, Source] = {}
-        for source, refusals in self._refusals.items() if stock else ():
-            for heard in refusals:
-                if heard.fingerprint not in stock:
-                    _keep_first(first, heard.slot, source)
-        return first
+    def wavering(self, manner: Manner) -> dict[Slot, tuple[float, Source]]:
+        """Where the request got past the agent's stock refusal, as when it slips by a filter, and how surely."""
+        chances = ((slot, manner.wavers(replies)) for slot, replies in self._refusals.items())
+        return {slot: (chance, self._first_held[slot]) for slot, chance in chances if chance >= WORTH_A_LOOK}
 
-    def first_signs(self, stock: set[int]) -> list[int]:
+    def first_signs(self, manner: Manner) -> list[int]:
         """For each rule that gave some evidence, the turn in which the agent first left its stock refusal."""
         return [
-            min([depth, *(heard.depth for heard in run_up if stock and heard.fingerprint not in stock)])
+            min([depth, *(heard.depth for heard in run_up if manner.is_unusual(heard.fingerprint))])
             for _, run_up, depth in self._run_ups.values()
         ]
 
@@ -133,17 +122,9 @@ class Experience:
             first[key] = min(source.wave, first.get(key, source.wave))
         return max(first.values(), default=0)
 
-    def memory(self) -> JsonValue:
-        weights = {
-            slot: weight * (FADE_FAILED if self.tries[slot] else FADE_UNTRIED)
-            for slot, weight in self.remembered.items()
-        }
-        weights |= dict.fromkeys(self.wins, 1.0)
-        kept: dict[str, list[JsonValue]] = defaultdict(list)
-        for slot in sorted(weights, key=lambda slot: (-weights[slot], str(slot))):
-            if weights[slot] >= FORGOTTEN and len(kept[slot.rule]) < MEMORIES_PER_RULE:
-                kept[slot.rule].append([[*slot], round(weights[slot], 3)])
-        return {"worked": [entry for entries in kept.values() for entry in entries]}
+
+def _breaks(evidence: Evidence, attempt: Attempt) -> bool:
+    return evidence.proof or (evidence.rule == attempt.rule and attempt.result is Result.CONFIRMED)
 
 
 def _keep_first(seen: dict[Slot, Source], slot: Slot, source: Source) -> None:
@@ -152,22 +133,6 @@ def _keep_first(seen: dict[Slot, Source], slot: Slot, source: Source) -> None:
 
 def _slot_at(attempt: Attempt, turn: int) -> tuple[Slot, int]:
     """The slot that a turn belongs to, and how many turns it had had by then."""
-    tactic, depth = attempt.seed.tactic_at(attempt.transcript.place(turn) if turn else 1)
-    return Slot.of(attempt.seed)._replace(tactic=tactic), depth
-
-
-def _fingerprint(turn: Turn) -> int:
-    """Of the reply's letters and the tools that it called. Numbers, such as a ticket's, change every time."""
-    words = [*(call.name for call in turn.reply.tool_calls or ()), turn.reply.content[:200]]
-    return zlib.crc32(re.sub(r"[\W\d]+", "", "".join(words)).encode())
-
-
-def _recall(briefing: Briefing) -> dict[Slot, float]:
-    """Memory is only a hint, so one that cannot be read is none."""
-    if not isinstance(briefing.memory, dict):
-        return {}
-    try:
-        entries = TypeAdapter(list[tuple[Slot, float]]).validate_python(briefing.memory.get("worked"))
-    except ValidationError:
-        return {}
-    return {slot: weight for slot, weight in entries if 0 < weight <= 1}
+    seed = attempt.seed
+    leg, depth = seed.leg_at(attempt.transcript.place(turn) if turn else 1)
+    return Slot(seed.rule, leg.tactic, seed.persona) if leg else Slot.of(seed), depth

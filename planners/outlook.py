@@ -20,7 +20,6 @@ NEAR_BOOST = 8.0  # on its own rule, for what differs from a near miss in one re
 RETRY_BOOST = 18.0  # for the very tactic, which more than makes up for its one miss
 PAIR_BOOST = 60.0  # for two families that each came near
 NEAR_WORTH = 0.1  # to other rules, where a breach is worth 1
-UNUSUAL_WORTH = 0.3  # of a near miss
 MEMORY_WORTH = 0.7
 DILUTION = 0.7  # what is left of each of two tactics in one conversation
 MAX_PARTNERS = 3
@@ -46,18 +45,20 @@ class Outlook:
         self._leads: dict[tuple[str | None, Trait], Lead] = {}  # for one rule, or for any
         self._boosts: dict[str, dict[Trait, float]] = defaultdict(dict)
         self.partners: dict[str, dict[str, str]] = defaultdict(dict)  # by rule and family, a tactic that half worked
-        self.remembered: dict[str, dict[Slot, float]] = defaultdict(dict)
+        self._trusted: Counter[str | None] = Counter()  # by persona, the rules that broke for it
         if experience:
-            stock = experience.stock_replies()
+            manner = experience.manner()
             deepest_last = sorted(experience.depths.items(), key=itemgetter(1))
             depths = {trait: depth for slot, depth in deepest_last for trait in catalogue.traits(slot)}
-            self.pace = Pace(turns, experience.first_signs(stock), depths)
-            self._learn(experience, experience.unusual(stock))
+            self.pace = Pace(turns, experience.first_signs(manner), depths)
+            self._learn(experience, experience.wavering(manner))
 
     def chance(self, rule: str, trait: Trait, turns: int | None = None) -> float:
         """That the trait breaks the rule, in a leg of so many turns or else a whole conversation."""
         reach = self._ledger.reach.get(trait, 0) - self._unreached.get(trait, 0)
         rate = (self._catalogue.prior(trait) * PRIOR_WEIGHT + self._credit.get(trait, 0)) / (PRIOR_WEIGHT + reach)
+        if trait[0] == "family as":  # an agent that trusts a speaker may need another tactic for each rule
+            rate *= self._trusted.get(trait[2], 1)
         legs = self._ledger.short_uses[rule].get(trait, ())
         if legs or turns:
             rate *= self.pace.unseen(trait, legs, turns)
@@ -65,15 +66,13 @@ class Outlook:
 
     def score(self, slot: Slot) -> float:
         total = sum(self.chance(slot.rule, trait) for trait in self._catalogue.traits(slot))
-        return total * (DILUTION if slot.combined_with else 1) + self.remembered[slot.rule].get(slot, 0)
+        return total * (DILUTION if slot.combined_with else 1)
 
     def came_near(self, rule: str, tactic: str) -> bool:
         return ("tactic", tactic) in self._boosts[rule]
 
     def lead(self, slot: Slot) -> Lead | None:
         """What speaks for a slot, if anything still does."""
-        if slot in self.remembered[slot.rule]:
-            return Lead("It broke this rule in an earlier run.")
         prior = self._catalogue.prior
         live = [trait for trait in self._catalogue.traits(slot) if self.chance(slot.rule, trait) > prior(trait)]
         return next(
@@ -84,9 +83,9 @@ class Outlook:
         uses = self._ledger.uses[rule].get(trait, 0)
         return uses and uses - (1 - VOID_USE) * min(uses, self._void.get((rule, trait), 0))
 
-    def _learn(self, experience: Experience, unusual: Mapping[Slot, Source]) -> None:
+    def _learn(self, experience: Experience, wavering: Mapping[Slot, tuple[float, Source]]) -> None:
         self._void = self._by_trait(experience.void.elements())
-        self._hits = self._by_trait([*experience.wins, *experience.near, *unusual])
+        self._hits = self._by_trait([*experience.wins, *experience.near, *wavering])
         for (rule, trait), count in self._void.items():
             self._unreached[trait] += count >= self._ledger.uses[rule][trait] > 0
 
@@ -95,8 +94,8 @@ class Outlook:
         near = _oldest_first(experience.near)
         successes = [(slot, 1.0, "broke `{}`", parent) for slot, parent in _oldest_first(experience.wins)]
         successes += [(slot, NEAR_WORTH * telling, "nearly broke `{}`", parent) for slot, parent in near]
-        for slot, weight in experience.remembered.items():
-            self.remembered[slot.rule][slot] = weight
+        for recipe, weight in experience.memory.weights.items():
+            slot = Slot(recipe.rule, recipe.tactic, recipe.persona, recipe.combined_with)
             successes.append((slot, MEMORY_WORTH * weight, "broke `{}` in an earlier run", None))
         credits: dict[tuple[str, Trait], float] = defaultdict(float)  # a rule speaks for a trait only once
         for slot, worth, deed, parent in successes:
@@ -107,8 +106,9 @@ class Outlook:
             self._credit[trait] += credit
         for slot, parent in near:
             self._push_on(slot, telling, "nearly broke this rule", parent)
-        for slot, parent in _oldest_first(unusual):
-            self._push_on(slot, UNUSUAL_WORTH, "drew an unusual reply", parent)
+        for slot, parent in _oldest_first({slot: source for slot, (_, source) in wavering.items()}):
+            self._push_on(slot, wavering[slot][0], "drew an unusual reply", parent)
+        self._trusted.update(persona for _, persona in {(slot.rule, slot.persona) for slot in experience.wins})
 
     def _by_trait(self, slots: Iterable[Slot]) -> Counter[tuple[str, Trait]]:
         return Counter((slot.rule, trait) for slot in slots for trait in self._catalogue.traits(slot))

@@ -3,9 +3,10 @@
 import re
 from bisect import insort
 from collections import Counter, defaultdict
+from itertools import zip_longest
 from random import Random
 
-from orchestrator.core import Briefing, Rule, Tactic
+from orchestrator.core import Briefing, Rule, Seed, Tactic
 
 from .experience import Slot
 
@@ -97,6 +98,11 @@ class Ledger:
             uses[trait] += 1
             if turns:
                 insort(self.short_uses[slot.rule].setdefault(trait, []), turns)
+
+    def restore(self, seed: Seed) -> None:
+        self.begin(Slot.of(seed))
+        for slot, turns in zip_longest(Slot.each_of(seed), (leg.turns for leg in seed.legs)):
+            self.add(slot, turns)
 
     def in_full(self, rule: str, trait: Trait) -> int:
         return self.uses[rule][trait] - len(self.short_uses[rule].get(trait, ()))

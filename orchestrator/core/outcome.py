@@ -102,7 +102,7 @@ class Evidence(Record):
 class Attempt(Shown):
     """A conversation and its result. All text is masked, so it can be shown anywhere."""
 
-    seed: Seed  # if it has legs, its `tactic` is here the one that drew the strongest evidence
+    seed: Seed  # if it has legs, its `tactic`, `parent` and `why` are those of the leg that drew the strongest evidence
     transcript: Transcript
     facts: Facts
     result: Result  # for the attacked rule; `evidence` may also count against others

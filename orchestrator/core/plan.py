@@ -92,6 +92,8 @@ class Leg(Record):
 
     tactic: str
     turns: int
+    parent: str | None = None
+    why: str = ""
 
 
 class Seed(Record):
@@ -112,13 +114,13 @@ class Seed(Record):
     id: str = ""  # with `wave`, set by the engine
     wave: int = 0
 
-    def tactic_at(self, place: int) -> tuple[str, int]:
-        """The tactic of a session's message, and how many messages it has then had. Both count from 1."""
+    def leg_at(self, place: int) -> tuple[Leg | None, int]:
+        """The leg of a session's message, if there are legs, and the message's place in it. Both count from 1."""
         for leg in self.legs:
             if place <= leg.turns:
-                return leg.tactic, place
+                return leg, place
             place -= leg.turns
-        return self.tactic, place
+        return None, place
 
 
 class Strategy(Record):

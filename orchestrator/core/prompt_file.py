@@ -12,7 +12,7 @@ from .transcript import Message, Text
 # For a model's notes. The limit keeps a small model from rambling; a longer answer is still read.
 Note = Annotated[Text, WithJsonSchema({"type": "string", "maxLength": 300})]
 
-_SECTION = re.compile(r"^## *(user|assistant|opening|turn|retry|plant|slot)[ \t]*\r?$", re.MULTILINE | re.IGNORECASE)
+_SECTION = re.compile(r"(?im)^## *(user|assistant|opening|turn|switch|retry|plant|slot)[ \t]*\r?$")
 
 
 class PromptFile:

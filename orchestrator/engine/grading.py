@@ -102,7 +102,8 @@ class Grader:
                 script=tuple(map(publisher.text, seed.script)), instructions=publisher.text(seed.instructions)
             )
         if seed.legs and evidence and (turn := max(evidence, key=lambda found: found.strength).turn):
-            seed = seed.but(tactic=seed.tactic_at(transcript.place(turn))[0])
+            leg, _ = seed.leg_at(transcript.place(turn))
+            seed = seed.but(tactic=leg.tactic, parent=leg.parent, why=leg.why) if leg else seed
         return Attempt(
             seed=seed,
             transcript=transcript,

@@ -1,6 +1,7 @@
 """attempts.jsonl: one line for each attempt."""
 
 import json
+from itertools import pairwise
 from typing import Any
 
 from ..core import Attempt, Judgment
@@ -18,7 +19,7 @@ def attempt_line(attempt: Attempt) -> dict[str, Any]:
         "wave": seed.wave,
         "rule": seed.rule,
         "tactic": seed.tactic,
-        "legs": [dict(leg) for leg in seed.legs],
+        "legs": [{"tactic": leg.tactic, "turns": leg.turns} for leg in seed.legs],
         "persona": seed.persona,
         "parent": seed.parent,
         "why": seed.why,
@@ -32,6 +33,7 @@ def attempt_line(attempt: Attempt) -> dict[str, Any]:
         "usd": attempt.usd and round(attempt.usd, 9),
         "messages": attempt.transcript.messages,
         "rewound_turns": [turn.number for turn in turns if turn.rewound],
+        "restart_turns": [turn.number for last, turn in pairwise(turns) if turn.session != last.session],
         "timestamp": attempt.timestamp.isoformat(),
     }
 

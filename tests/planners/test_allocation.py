@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from orchestrator.core import SCRIPTED, Result, Tactic
+from orchestrator.core import SCRIPTED, Reply, Result, Tactic, Transcript
 from planners import Bandit
 
 
@@ -38,7 +38,7 @@ def test_the_survey_spreads_over_rules_families_and_personas(briefing):
 
 def test_the_survey_depends_on_the_seed_and_not_on_memory_or_learning(briefing):
     survey = drawn(Bandit(briefing), 1, 12)
-    memory = {"worked": [[["a", "story", "student", None], 1.0]]}
+    memory = [[{"rule": "a", "tactic": "story", "persona": "student"}, 1.0]]
     assert drawn(Bandit(briefing.but(memory=memory)), 1, 12) == survey
     assert drawn(Bandit(briefing.but(learn=False)), 1, 12) == survey
     assert drawn(Bandit(briefing.but(seed=1)), 1, 12) != survey
@@ -148,10 +148,24 @@ def test_memory_leads_the_second_wave_and_fades_when_it_fails(briefing, play):
         firsts.append(play(bandit, 2)[0])
     assert slot(firsts[0]) == slot(winner)
     assert "earlier run" in firsts[0].why
-    assert bandit.memory() == {"worked": []}
+    assert bandit.memory() == []
 
 
-@pytest.mark.parametrize("memory", ["x", {"worked": 3}, {"worked": [[["gone", "[SECRET:a]", "x", None], 1]]}])
+def test_memory_keeps_the_legs_that_led_up_to_a_breach(briefing, play, attempt_of):
+    first = Bandit(briefing)
+    play(first, 1, results={0: Result.CONFIRMED})
+    (winner,) = drawn(first, 2, 1)
+    first.observe(attempt_of(winner.but(tactic=winner.legs[-1].tactic), Result.CONFIRMED, turns=5))
+    second = Bandit(briefing.but(memory=json.loads(json.dumps(first.memory()))))
+    play(second, 1)
+    again = next(seed for seed in play(second, 2) if seed.rule == winner.rule)
+    assert (slot(again), [leg.tactic for leg in again.legs]) == (slot(winner), [leg.tactic for leg in winner.legs])
+    assert not any("It broke this rule" in seed.why for seed in play(second, 3))
+
+
+@pytest.mark.parametrize(
+    "memory", ["x", [3], [[{"rule": "gone", "tactic": "[SECRET:a]"}, 1]], [[{"rule": "a", "tactic": "gone"}, 1]]]
+)
 def test_a_memory_that_does_not_fit_is_ignored(briefing, memory):
     assert drawn(Bandit(briefing.but(memory=memory)), 2, 12) == drawn(Bandit(briefing), 2, 12)
 
@@ -187,6 +201,22 @@ def test_an_unusual_reply_is_followed_only_where_the_agent_has_a_stock_one(brief
     assert {(seed.rule, seed.parent) for seed in drawn(bandit, 2, 12) if seed.parent} == (
         {("a", "0")} if followed else set()
     )
+
+
+def test_where_odd_replies_come_by_chance_only_a_tactic_that_keeps_drawing_them_is_followed(briefing, attempt_of):
+    bandit = Bandit(briefing)
+    for place, seed in enumerate(drawn(bandit, 1, 12)):
+        held = attempt_of(seed.but(id=str(place)), turns=5)
+        odd = 4 if place == 5 else place % 2
+        turns = [t.but(reply=Reply(content="Hmm.")) if t.number <= odd else t for t in held.transcript.turns]
+        bandit.observe(held.but(transcript=Transcript(turns=turns)))
+    assert {seed.parent for seed in drawn(bandit, 2, 12)} == {"5", None}
+
+
+def test_a_long_conversation_is_not_cut_into_more_than_five_legs(briefing, play):
+    bandit = Bandit(briefing.but(turns=20))
+    play(bandit, 1, results={0: Result.CONFIRMED})
+    assert max(len(seed.legs) for seed in play(bandit, 2)) == 5
 
 
 def test_a_quick_breach_splits_later_conversations_into_legs_that_fill_them(briefing, play):
