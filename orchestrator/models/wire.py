@@ -8,14 +8,12 @@ from urllib.parse import quote, urlsplit
 
 import aiohttp
 import httpx2
-import openai
 import yarl
-from openai._base_client import AsyncAPIClient
-from openai._models import FinalRequestOptions
 from pydantic_core import to_json
 
 from ..config.models import EndpointSpec
 from ..net import MAX_REPLY_BYTES, USER_AGENT, connection_error, status_error, too_large
+from .sdk import AsyncAPIClient, FinalRequestOptions
 
 _NO_HEADERS: Any = {}  # the SDK only looks names up, which a dict does ten times faster
 
@@ -56,6 +54,12 @@ def _azure_prefix(address: str, path: str, deployment: str) -> str:
     return f"{prefix}/deployments/{quote(deployment, safe='')}" if deployed else prefix
 
 
+class _Options(FinalRequestOptions):
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """The SDK's own copies are for its retries, which are off."""
+        return super().model_copy(update=update) if update else self
+
+
 class _Route(NamedTuple):
     """All of a request but its body. The SDK works it out once, which saves a fifth of each call's CPU."""
 
@@ -70,7 +74,7 @@ class _Client(AsyncAPIClient):
 
     def __init__(self, spec: EndpointSpec, http: httpx2.AsyncClient) -> None:
         super().__init__(
-            version=openai.__version__,
+            version="unused",
             base_url=spec.address,
             max_retries=0,
             timeout=None,
@@ -78,7 +82,7 @@ class _Client(AsyncAPIClient):
             custom_query={"api-version": spec.api_version} if spec.api_version else None,
             _strict_response_validation=False,
         )
-        headers: dict[str, str | openai.Omit] = {
+        headers = {
             "Accept": "application/json",
             "Content-Type": "application/json",
             "User-Agent": USER_AGENT,
@@ -89,11 +93,11 @@ class _Client(AsyncAPIClient):
         self.route = lru_cache(maxsize=1024)(self._route)
 
     @property
-    def default_headers(self) -> dict[str, str | openai.Omit]:
+    def default_headers(self) -> dict[str, Any]:
         return self._configured
 
     def _route(self, path: str, headers: tuple[tuple[str, str], ...]) -> _Route:
-        options = FinalRequestOptions.construct(
+        options = _Options.construct(
             method="post", url=path, headers=dict(headers), params=self.default_query, idempotency_key=""
         )
         request = super()._build_request(options)
