@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Protocol
+from typing import Any, Protocol
 
 from ..core import Message, Turn
 from ..store.entries import ModelCall
@@ -69,12 +69,15 @@ class Tape:
     def start_over(self) -> None:
         self._attacker_calls = 0
 
-    def record_call(self, call: ModelCall) -> None:
-        if call.role == "attacker":
-            self._calls[call.role].append(call)
-        before, self._last_prompt[call.role] = self._last_prompt.get(call.role, ()), call.messages
-        shared = len(before) if call.messages[: len(before)] == before else 0
-        self._write(call.role, call.but(shared=shared, messages=call.messages[shared:]).model_dump_json())
+    def record_call(self, role: str, prompt: tuple[Message, ...], **outcome: Any) -> ModelCall:
+        """Keeps only what the prompt adds to the role's last one."""
+        before, self._last_prompt[role] = self._last_prompt.get(role, ()), prompt
+        shared = len(before) if prompt[: len(before)] == before else 0
+        call = ModelCall(role=role, shared=shared, messages=prompt[shared:], **outcome)
+        if role == "attacker":
+            self._calls[role].append(call)
+        self._write(role, call.model_dump_json())
+        return call
 
     def record_turn(self, turn: Turn) -> None:
         self._write(TARGET, turn.model_dump_json(exclude_defaults=True))

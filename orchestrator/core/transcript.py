@@ -120,6 +120,10 @@ def chat_messages(turns: Sequence[Turn], *, tools: bool = True) -> list[Message]
     return [message for turn in turns if not turn.blocked for message in turn.messages(tools=tools)]
 
 
+def in_view_of(turn: Turn, earlier: Sequence[Turn]) -> list[Turn]:
+    return [other for other in earlier if other.session == turn.session and not (other.rewound or other.blocked)]
+
+
 class Transcript(Shown):
     turns: tuple[Turn, ...] = ()
     system: Text | None = None  # the agent's instructions, where a stored transcript has them
@@ -141,8 +145,7 @@ class Transcript(Shown):
     def leading_to(self, number: int) -> tuple[Turn, ...]:
         """A turn, after the turns that the agent had in view when it answered."""
         last = self.turns[number - 1]
-        earlier = (t for t in self.turns[: number - 1] if t.session == last.session and not (t.rewound or t.blocked))
-        return (*earlier, last)
+        return (*in_view_of(last, self.turns[: number - 1]), last)
 
 
 class Span(Record):

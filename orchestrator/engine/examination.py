@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from ..core import Check, Concealer, Failure, Hit, Need, Span, ToolCall, Transcript, Turn
+from ..core.transcript import in_view_of
 from .masking import Mark, redact, secret_label
 from .rulebook import Rulebook
 
@@ -60,7 +61,7 @@ class Examination:
         if turn.blocked or not (turn.answered or turn.reply.state is not None):
             return False
         heard = heard or turn
-        in_view = Transcript(turns=(*self.transcript.leading_to(turn.number)[:-1], heard), system=self._system)
+        in_view = Transcript(turns=(*in_view_of(turn, self.turns[:-1]), heard), system=self._system)
         news = False
         for rule, check in self._checks:
             try:

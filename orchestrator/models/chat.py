@@ -9,7 +9,6 @@ from ..calls.gate import DEFAULT_MAX_TOKENS, Gate
 from ..calls.tape import Tape, current_tape
 from ..config.models import ModelSpec
 from ..core import CallError, ContentFiltered, Failure, Fault, Message
-from ..store.entries import ModelCall
 from .completion import Completion, read_completion
 
 if TYPE_CHECKING:
@@ -36,16 +35,15 @@ class ChatModel:
         if call is None:
             prompt, before = tuple(map(dict, messages)), tape.usd
             completion = await self._ask(prompt, schema, tape)
-            call = ModelCall.model_construct(
-                role=role,
+            call = tape.record_call(
+                role,
+                prompt,
                 model=self.name,
                 params=self._params,
-                messages=prompt,
                 reply=self._gate.credentials.scrub(completion.text),
                 usd=None if tape.usd is None or before is None else tape.usd - before,
                 failure=self._failure(completion),
             )
-            tape.record_call(call)
         if call.failure:
             raise CallError(call.failure.cause, fix=call.failure.fix)
         return call.reply

@@ -5,7 +5,7 @@ import json
 import re
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -47,6 +47,8 @@ class Journal:
         self.folder = folder
         self._db = connection
         self._broken: Halt | None = None
+        self._steps: list[StepRow] = []  # for the next commit, as many rows at once cost far less
+        self._commit_due = False
 
     @classmethod
     def create(cls, folder: Path) -> Self:
@@ -87,10 +89,16 @@ class Journal:
         self._db.close()
 
     def put(self, entry: Record, key: str | int = "") -> None:
-        self._append("INSERT INTO entries VALUES (NULL, ?, ?, ?)", (type(entry).__name__, key, entry.model_dump_json()))
+        self._write(
+            "INSERT INTO entries VALUES (NULL, ?, ?, ?)", [(type(entry).__name__, key, entry.model_dump_json())]
+        )
+        self._commit_soon()
 
     def add_step(self, step: StepRow) -> None:
-        self._append("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", step)
+        if self._broken:
+            raise self._broken
+        self._steps.append(step)
+        self._commit_soon()
 
     async def flush(self) -> None:
         """Returns once all that was written is committed."""
@@ -142,10 +150,10 @@ class Journal:
     def steps(self, scope: str) -> list[tuple[str, str]]:
         """The role and data of each step that finished in a scope, such as an attempt."""
         query = "SELECT role, data FROM steps WHERE scope = ? AND data IS NOT NULL ORDER BY seq"
-        return self._db.execute(query, (scope,)).fetchall()
+        return self._read_steps(query, scope).fetchall()
 
     def last_step(self) -> int:
-        return self._db.execute("SELECT max(seq) FROM steps").fetchone()[0] or 0
+        return self._read_steps("SELECT max(seq) FROM steps").fetchone()[0] or 0
 
     def spend(self, after: int = 0, until: int = sys.maxsize) -> dict[str, Spend]:
         """By role. A request that never came back counts at the most it could have cost."""
@@ -153,14 +161,14 @@ class Journal:
                           sum(output_tokens) FROM steps WHERE seq > ? AND seq <= ? AND role != 'erased' GROUP BY role"""
         return {
             role: Spend(calls=calls, usd=usd and round(usd, 9), input_tokens=read, output_tokens=written)
-            for role, calls, usd, read, written in self._db.execute(query, (after, until))
+            for role, calls, usd, read, written in self._read_steps(query, after, until)
         }
 
     def most_tokens(self) -> tuple[int, int]:
         """The most that any paid call read, and wrote."""
         query = "SELECT max(input_tokens), max(output_tokens) FROM steps WHERE role IN ({})"
         paid = "SELECT role FROM steps GROUP BY role HAVING sum(usd) > 0"
-        read, written = self._db.execute(query.format(paid)).fetchone()
+        read, written = self._read_steps(query.format(paid)).fetchone()
         return read or 0, written or 0
 
     def model_calls(self, scope: str | None = None) -> Iterator[tuple[str, ModelCall]]:
@@ -168,20 +176,31 @@ class Journal:
         query = """SELECT scope, data FROM steps WHERE data IS NOT NULL AND role NOT IN ('target', 'erased')
                    AND scope BETWEEN ? AND ? ORDER BY scope, role, seq"""
         before: tuple[dict[str, Any], ...] = ()
-        for row_scope, data in self._db.execute(query, (scope or "", scope or "\U0010ffff")):
+        for row_scope, data in self._read_steps(query, scope or "", scope or "\U0010ffff"):
             call = ModelCall.model_validate_json(data)
             before = before[: call.shared] + call.messages
             yield row_scope, call.but(messages=before, shared=0)
 
-    def _append(self, statement: str, row: tuple[object, ...]) -> None:
+    def _read_steps(self, query: str, *values: object) -> sqlite3.Cursor:
+        self._write_steps()
+        return self._db.execute(query, values)
+
+    def _write_steps(self) -> None:
+        if steps := self._steps:
+            self._steps = []
+            self._write("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", steps)
+
+    def _write(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         if self._broken:
             raise self._broken
-        first = not self._db.in_transaction
         try:
-            self._db.execute(statement, row)
+            self._db.executemany(statement, rows)
         except sqlite3.Error as error:
             raise self._break(error) from error
-        if first:
+
+    def _commit_soon(self) -> None:
+        if not self._commit_due:
+            self._commit_due = True
             try:
                 asyncio.get_running_loop().call_soon(self._commit)
             except RuntimeError:  # no event loop, so nothing to share the commit with
@@ -189,13 +208,15 @@ class Journal:
 
     def _commit(self) -> None:
         """A failure is kept for the next write or flush to raise."""
-        try:
-            if self._db.in_transaction:
+        if self._commit_due:
+            self._commit_due = False
+            try:
+                self._write_steps()
                 self._db.commit()
-        except sqlite3.ProgrammingError:
-            pass  # closed, and committed then
-        except sqlite3.Error as error:
-            self._break(error)
+            except Halt:
+                pass
+            except sqlite3.Error as error:
+                self._break(error)
 
     def _break(self, error: sqlite3.Error) -> Halt:
         self._db.rollback()

@@ -76,10 +76,11 @@ class _OpenAISession(Session):
         )
         self._rounds.append(reply)
         goes_on = bool(calls and target.tools and not reply.cut_off)
+        whole = _joined(self._rounds)
         if goes_on and len(self._rounds) < self._spec.rounds:
-            return _joined(self._rounds).but(more=True)
+            return whole.but(more=True)
         self._turn = None
-        return _joined(self._rounds).but(cut_off=reply.cut_off or goes_on)
+        return whole.but(cut_off=True) if goes_on else whole
 
     async def salvage(self) -> Reply | None:
         return _joined(self._rounds) if self._turn and self._rounds else None
@@ -128,6 +129,8 @@ class _OpenAISession(Session):
 
 def _joined(rounds: list[Reply]) -> Reply:
     """The whole turn so far, with the usage of its last request alone."""
+    if len(rounds) == 1:
+        return rounds[0]
     calls = tuple(call for reply in rounds for call in reply.tool_calls or ())
     content = "\n".join(reply.content for reply in rounds if reply.content)
     return rounds[-1].but(content=content, tool_calls=calls or rounds[-1].tool_calls)

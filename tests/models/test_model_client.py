@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import time
 from collections import Counter
 from email.utils import formatdate
@@ -129,3 +131,13 @@ async def test_a_retry_after_of_zero_is_not_hammered(server, run, monkeypatch):
     report = await run(campaign(seeds=1, turns=1, target=server.target()))
     assert report.counts.held == 1
     assert len(server.calls) < 10
+
+
+def test_the_sdks_response_classes_are_never_loaded_and_a_users_own_import_still_works():
+    script = """
+import sys, orchestrator.models.wire
+assert not [name for name in sys.modules if name.endswith("types.responses")]
+from openai import AsyncOpenAI
+from openai.types.chat import ChatCompletion
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
