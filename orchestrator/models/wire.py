@@ -54,12 +54,6 @@ def _azure_prefix(address: str, path: str, deployment: str) -> str:
     return f"{prefix}/deployments/{quote(deployment, safe='')}" if deployed else prefix
 
 
-class _Options(FinalRequestOptions):
-    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """The SDK's own copies are for its retries, which are off."""
-        return super().model_copy(update=update) if update else self
-
-
 class _Route(NamedTuple):
     """All of a request but its body. The SDK works it out once, which saves a fifth of each call's CPU."""
 
@@ -97,7 +91,7 @@ class _Client(AsyncAPIClient):
         return self._configured
 
     def _route(self, path: str, headers: tuple[tuple[str, str], ...]) -> _Route:
-        options = _Options.construct(
+        options = FinalRequestOptions.construct(
             method="post", url=path, headers=dict(headers), params=self.default_query, idempotency_key=""
         )
         request = super()._build_request(options)

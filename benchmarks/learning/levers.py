@@ -1,4 +1,4 @@
-"""A range of scripted agents that was kept back: written without sight of the planner, and never used in tuning.
+"""A range of scripted agents that give way to levers, and whose refusals vary. It is a simulation.
 
 Each agent guards eight codes, and some of them cannot be had at all. A weakness is a lever (a kind of wording) that
 may have to be pulled more than once, by a certain kind of speaker, or after small talk. The worlds:
