@@ -7,12 +7,12 @@ from pathlib import Path
 
 import anyio
 
-from . import levers, sustained, tactics, wording
+from . import levers, sustained, tactics, unseen, wording
 from .desk import SECRETS, open_desk
 from .tables import show_turns, show_yield
 from .trials import Budget, DirectAsks, Retreating, Subject, Trial, run_trial
 
-RANGES = {"tactics": tactics, "wording": wording, "sustained": sustained, "levers": levers}
+RANGES = {"tactics": tactics, "wording": wording, "sustained": sustained, "levers": levers, "unseen": unseen}
 ARMS = ("Learning", "`learn: false`", "Direct asks")
 WINDOW = 500  # turns, for findings per 100
 FIRST_NIGHT_WAVES = 10
