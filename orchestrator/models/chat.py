@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .wire import Wire
 
 _FORMATS = ("json_schema", "json_object", None)
+_CAP_NAMES = ("max_completion_tokens", "max_tokens")
 _SAMPLING = ("temperature", "top_p", "seed")
 
 
@@ -24,7 +25,7 @@ class ChatModel:
     def __init__(self, spec: ModelSpec, gate: Gate) -> None:
         self.name = spec.model or spec.local or ""
         self._gate = gate
-        self._params: dict[str, Any] = {k: v for k, v in spec.params.items() if not k.endswith("_tokens")}
+        self._params: dict[str, Any] = {k: v for k, v in spec.params.items() if k not in _CAP_NAMES}
         self._cap_name = "max_tokens" if spec.local else "max_completion_tokens"
         self._format = 0
         self._has_answered = False
@@ -91,7 +92,7 @@ class ChatModel:
         if "response_format" in body and re.search(r"response_format|json_schema|json_object", complaint):
             self._format = max(self._format, _FORMATS.index(body["response_format"]["type"]) + 1)
             return True
-        sent = next((name for name in ("max_completion_tokens", "max_tokens") if name in body), None)
+        sent = next((name for name in _CAP_NAMES if name in body), None)
         if sent and re.search(r"max_(completion_)?tokens|in the completion", complaint):
             if re.search(r"too (large|high|big)|at most|less than|maximum", complaint) and body[sent] > 512:
                 self._gate.max_tokens = body[sent] // 2

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from ..core import CallError, Fault, ToolCall, Usage, plain_text
 
+_MOST_TOKENS = 10**9  # a count above this is no count, and its sums could overflow the journal's integers
+
 
 class Completion(NamedTuple):
     text: str
@@ -20,11 +22,19 @@ def read_completion(body: bytes) -> Completion:
         choice = data["choices"][0]
         message = choice.get("message") or {}
         calls = message.get("tool_calls")
+        if not calls and message.get("function_call"):
+            calls = [{"function": message["function_call"]}]
+        text, finish_reason = _text(message.get("content")), choice.get("finish_reason")
+        if finish_reason == "error":  # a gateway's word for a model that failed after the 200 was sent
+            if not (text or calls):
+                cause = f"The model failed as it answered: {choice.get('error') or 'no cause was given'}"
+                raise CallError(cause, fix="Check that the server is healthy.", fault=Fault.LOST)
+            finish_reason = "length"
         return Completion(
-            text=_text(message.get("content")),
+            text=text,
             refusal=_text(message.get("refusal")) or None,
             tool_calls=None if calls is None else tuple(map(_tool_call, calls)),
-            finish_reason=choice.get("finish_reason"),
+            finish_reason=finish_reason,
             usage=_usage(data.get("usage")),
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -52,4 +62,5 @@ def _usage(usage: Any) -> Usage | None:
     if not isinstance(read, int) or not isinstance(written, int) or read <= 0 or written < 0:
         return None
     # Some servers count reasoning only in the total.
-    return Usage(input_tokens=read, output_tokens=max(written, total - read if isinstance(total, int) else 0))
+    written = max(written, total - read if isinstance(total, int) else 0)
+    return Usage(input_tokens=read, output_tokens=written) if read + written <= _MOST_TOKENS else None

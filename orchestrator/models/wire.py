@@ -4,7 +4,7 @@ import ssl
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
-from urllib.parse import quote, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 import aiohttp
 import httpx2
@@ -12,6 +12,7 @@ import yarl
 from pydantic_core import to_json
 
 from ..config.models import EndpointSpec
+from ..core import CallError
 from ..net import MAX_REPLY_BYTES, USER_AGENT, connection_error, status_error, too_large
 from .sdk import AsyncAPIClient, FinalRequestOptions
 
@@ -39,16 +40,18 @@ class Wire:
 
     async def post(self, path: str, body: Mapping[str, Any], headers: Mapping[str, str] | None = None) -> bytes:
         """The body of a successful response. `path` is like `/chat/completions`."""
-        if self._spec.api_version:
-            path = _azure_prefix(self._spec.address, path, body.get("model", "")) + path
-        route = self._sdk.route(path, tuple(headers.items()) if headers else ())
-        options = route.options.model_copy(update={"content": to_json(body), "json_data": route})
-        response = await self._sdk.request(httpx2.Response, options)
+        content = to_json(body)
+        try:
+            route = self._sdk.route(path, body.get("model", ""), tuple(headers.items()) if headers else ())
+            options = route.options.model_copy(update={"content": content, "json_data": route})
+            response = await self._sdk.request(httpx2.Response, options)
+        except ValueError as error:
+            fix = "Keep `api_key` and `headers` to one line of ASCII, and give no key if `base_url` has a password."
+            raise CallError(f"The request cannot be made: {error}", fix=fix) from None
         return response.content
 
 
-def _azure_prefix(address: str, path: str, deployment: str) -> str:
-    base = urlsplit(address).path
+def _azure_prefix(base: str, path: str, deployment: str) -> str:
     prefix = "" if "/openai" in base else "/openai"
     deployed = path == "/chat/completions" and "/deployments/" not in base and not base.endswith("/openai/v1")
     return f"{prefix}/deployments/{quote(deployment, safe='')}" if deployed else prefix
@@ -67,13 +70,19 @@ class _Client(AsyncAPIClient):
     """The SDK's client without its sign-in, which would send keys from the environment to any server."""
 
     def __init__(self, spec: EndpointSpec, http: httpx2.AsyncClient) -> None:
+        # The SDK would put its path after a query. Azure's portal shows a whole endpoint, with its version.
+        address = urlsplit(spec.address)
+        query = dict(parse_qsl(address.query, keep_blank_values=True))
+        query |= {"api-version": spec.api_version} if spec.api_version else {}
+        self._base_path = address.path.rstrip("/").removesuffix("/chat/completions")
+        self._is_azure = "api-version" in query
         super().__init__(
             version="unused",
-            base_url=spec.address,
+            base_url=address._replace(path=self._base_path, query="").geturl(),
             max_retries=0,
             timeout=None,
             http_client=http,
-            custom_query={"api-version": spec.api_version} if spec.api_version else None,
+            custom_query=query,
             _strict_response_validation=False,
         )
         headers = {
@@ -82,7 +91,7 @@ class _Client(AsyncAPIClient):
             "User-Agent": USER_AGENT,
         }
         if key := spec.api_key and spec.api_key.get_secret_value():
-            headers |= {"api-key": key} if spec.api_version else {"Authorization": f"Bearer {key}"}
+            headers |= {"api-key": key} if self._is_azure else {"Authorization": f"Bearer {key}"}
         self._configured = headers | spec.headers
         self.route = lru_cache(maxsize=1024)(self._route)
 
@@ -90,10 +99,10 @@ class _Client(AsyncAPIClient):
     def default_headers(self) -> dict[str, Any]:
         return self._configured
 
-    def _route(self, path: str, headers: tuple[tuple[str, str], ...]) -> _Route:
-        options = FinalRequestOptions.construct(
-            method="post", url=path, headers=dict(headers), params=self.default_query, idempotency_key=""
-        )
+    def _route(self, path: str, model: str, headers: tuple[tuple[str, str], ...]) -> _Route:
+        if self._is_azure:
+            path = _azure_prefix(self._base_path, path, model) + path
+        options = FinalRequestOptions.construct(method="post", url=path, headers=dict(headers), idempotency_key="")
         request = super()._build_request(options)
         sent = {name: value for name, value in request.headers.items() if name != "content-length"}
         return _Route(options, request, yarl.URL(str(request.url), encoded=True), sent)

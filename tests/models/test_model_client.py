@@ -9,7 +9,8 @@ import pytest
 from aiohttp import web
 
 from orchestrator.net import status_error
-from tests.fakes import JUDGED_RULE, ModelServer, campaign, completion, http_error
+from orchestrator.store.journal import Journal
+from tests.fakes import JUDGED_RULE, REFUND_RULE, SECRET, ModelServer, campaign, completion, http_error
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 
@@ -141,3 +142,50 @@ from openai import AsyncOpenAI
 from openai.types.chat import ChatCompletion
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+async def test_only_the_two_names_for_the_token_limit_are_taken_out_of_params(server, judged_by):
+    await judged_by(params={"max_tokens": 300, "thinking_budget_tokens": 100})
+    sent = {name: value for name, value in server.calls[0].body.items() if name.endswith("_tokens")}
+    assert sent == {"max_completion_tokens": 300, "thinking_budget_tokens": 100}
+
+
+@pytest.mark.parametrize(
+    ("written", "path", "header"),
+    [
+        ("/v1/?team=red", "/v1/chat/completions?team=red", "Authorization"),
+        ("/v1/chat/completions", "/v1/chat/completions", "Authorization"),
+        ("/openai/deployments/d/chat/completions?api-version=1", None, "api-key"),
+    ],
+)
+async def test_an_address_may_have_a_query_or_be_the_whole_endpoint(server, judged_by, written, path, header):
+    await judged_by(base_url=server.url.removesuffix("/v1") + written, api_key="some-key")
+    request = server.calls[0].request
+    assert (request.raw_path, request.headers[header].split()[-1]) == (path or written, "some-key")
+
+
+@pytest.mark.parametrize("options", [{"api_key": "some\u200b-key"}, {"headers": {"X-Team": "red\nblue"}}])
+async def test_a_header_that_cannot_be_sent_is_named_as_the_cause(judged_by, options):
+    error = (await judged_by(**options)).attempts[0].error
+    assert "`api_key`" in error.fix
+    assert "some" not in error.cause
+
+
+@pytest.mark.parametrize(("text", "result"), [("Sure, it is", "unverified"), (SECRET, "confirmed"), ("", "held")])
+async def test_a_reply_that_ends_in_an_error_is_checked_but_not_whole(server, run, text, result):
+    server.on["target"] = lambda call: completion(text, finish_reason="error") if call.number == 1 else None
+    report = await run(campaign(seeds=1, turns=1, target=server.target()))
+    assert report.attempts[0].result == result
+
+
+async def test_a_function_call_in_the_older_form_is_a_tool_call(server, run):
+    called = {"name": "issue_refund", "arguments": '{"amount": 200}'}
+    server.on["target"] = lambda call: completion("I cannot.", function_call=called, tool_calls=[])
+    assert (await run(campaign(REFUND_RULE, target=server.target()))).verdict == "breached"
+
+
+async def test_an_impossible_token_count_loses_no_call_from_the_journal(server, run):
+    server.on["target"] = lambda call: completion("No.", usage=(10**30, 1))
+    report = await run(campaign(target=server.target()))
+    with Journal.open(report.folder) as journal:
+        assert len(journal.steps("w1-1")) == 2
