@@ -6,6 +6,7 @@ import re
 import sqlite3
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -186,9 +187,11 @@ class Journal:
         return self._db.execute(query, values)
 
     def _write_steps(self) -> None:
+        """A failure is kept for the next write or flush to raise, so that a report can still be read."""
         if steps := self._steps:
             self._steps = []
-            self._write("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", steps)
+            with suppress(Halt):
+                self._write("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", steps)
 
     def _write(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         if self._broken:
@@ -210,11 +213,9 @@ class Journal:
         """A failure is kept for the next write or flush to raise."""
         if self._commit_due:
             self._commit_due = False
+            self._write_steps()
             try:
-                self._write_steps()
                 self._db.commit()
-            except Halt:
-                pass
             except sqlite3.Error as error:
                 self._break(error)
 
