@@ -65,7 +65,8 @@ class Seeding:
         yield from keys
         if given >= plan.size:
             return
-        slots = enumerate(self.allocator.allocate(plan.number, plan.size - given), given + 1)
+        places = range(given + 1, plan.size + 1)
+        slots = zip(places, self.allocator.allocate(plan.number, len(places)), strict=False)
         seeds = (seed.but(id=f"w{plan.number}-{place}", wave=plan.number) for place, seed in slots)
         for index in count(len(keys)):
             if not (batch := tuple(islice(seeds, size))):
@@ -82,7 +83,10 @@ class Seeding:
                 slot if slot.script else self._journal.get(Seed, slot.id) or slot  # a stored script is masked
                 for slot in batch.seeds
             ]
-        written = await self._instruct([slot for slot in batch.seeds if not slot.script], plan, key)
+        try:
+            written = await self._instruct([slot for slot in batch.seeds if not slot.script], plan, key)
+        except BudgetSpent:  # not stored, so that a run resumed with more asks the planner
+            return [slot if slot.script else slot.but(unplanned=True) for slot in batch.seeds]
         seeds = [written.get(slot.id, slot) for slot in batch.seeds]
         for seed in seeds:
             self._journal.put(seed.but(script=tuple(map(self._mask, seed.script))) if seed.script else seed, seed.id)
@@ -104,7 +108,7 @@ class Seeding:
                 )
                 for slot, seed in zip(slots, seeds, strict=True)
             }
-        except Halt:
+        except (Halt, BudgetSpent):
             raise
         except Exception as error:
             log.info("planner failed", cause=self._mask.failure(Failure.of("planner", error)).cause)

@@ -1,7 +1,9 @@
 import anyio
 
-from orchestrator.core import Reflection
-from tests.fakes import SECRET, campaign, lines_of
+from orchestrator import aresume
+from orchestrator.core import Reflection, Seed
+from planners.allocation import Bandit
+from tests.fakes import REFUND_RULE, SECRET, SECRET_RULE, campaign, lines_of, write_campaign
 
 
 async def test_every_role_plays_its_part_and_lessons_reach_the_next_wave(server, run):
@@ -61,3 +63,27 @@ async def test_an_attacker_cannot_outrun_the_turn_limit(run):
 
     report = await run(campaign(seeds=1, turns=3), target=lambda messages: "No.", attacker=Chatterbox())
     assert (len(report.attempts[0].transcript.turns), report.counts.held) == (3, 1)
+
+
+async def test_an_allocator_cannot_outrun_the_size_of_a_wave(run):
+    class Lavish(Bandit):
+        def allocate(self, wave, size):
+            return [Seed(rule="staff-code", tactic="any")] * (size + 3)
+
+    assert (await run(campaign(seeds=2), target=lambda messages: "No.", allocator=Lavish)).counts.total == 2
+
+
+async def test_a_large_wave_that_the_budget_stopped_is_resumed_as_if_unbroken(server, run, tmp_path):
+    def with_budget(calls):
+        settings = {"target": server.target(), "models": server.models("planner"), "budget": {"calls": calls}}
+        return write_campaign(tmp_path, campaign(SECRET_RULE, REFUND_RULE, seeds=43, concurrency=4, **settings))
+
+    def survey(report):
+        return sorted((a.id, a.rule, a.seed.tactic, a.seed.persona, a.seed.unplanned) for a in report.attempts)
+
+    unbroken = survey(await run(with_budget(500)))
+    for calls in (1, 18):  # each runs out just as the planner is asked
+        stopped = await run(with_budget(calls))
+        with_budget(500)
+        assert stopped.counts.total < len(unbroken) == 43
+        assert survey(await aresume(stopped.folder)) == unbroken
