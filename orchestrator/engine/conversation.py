@@ -158,11 +158,15 @@ class LiveConversation:
         decides = not (self._ending or self._examination.proves(self.rule.id) or harmless)
         if decides and self._board.open_ended and not self._line.is_open:
             self._start_over, self._ending = True, Ending(failure=_INTERRUPTED)
+        last = self._history[-1]
         try:
             await self._line.linger(patiently=decides)
         except CallError as error:
             self._start_over, self._ending = True, Ending(failure=Failure.of("target", error))
-            await self._keep_remains(self._history[-1].message, self._history[-1].planted, error)
+            await self._keep_remains(last.message, last.planted, error)
+        except anyio.get_cancelled_exc_class():
+            await self._keep_at_stop(last.message, last.planted)
+            raise
 
     async def _from_tape(self, message: str, planted: str | None) -> Turn | None:
         while self._taped and self._taped[0].rewound:  # the remains of a try that failed
@@ -190,8 +194,7 @@ class LiveConversation:
                 await record(reply=remains.but(cut_off=True))
             raise
         except anyio.get_cancelled_exc_class():
-            with anyio.CancelScope(shield=True):
-                await keep_remains(CallError("The run stopped in this turn."))
+            await self._keep_at_stop(message, planted)
             raise
         return await record(reply=reply, seconds=round(seconds, 3))
 
@@ -205,6 +208,10 @@ class LiveConversation:
     async def _keep_remains(self, message: str, planted: str | None, error: CallError) -> None:
         if remains := await self._line.salvage():
             await self._record(message, planted, reply=remains, failure=Failure.of("target", error), rewound=True)
+
+    async def _keep_at_stop(self, message: str, planted: str | None) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._keep_remains(message, planted, CallError("The run stopped in this turn."))
 
     async def _examine(self, turn: Turn, heard: Turn | None = None) -> Turn:
         if await self._examination.add(turn, heard):

@@ -95,7 +95,9 @@ def hidden_values(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
             continue
         parts = LABEL.split(masked)
         start, *rest = map(re.escape, parts[::2])
-        gaps = (f"(?>(.+?){after}{'$' * (place == len(rest))})" for place, after in enumerate(rest, 1))
+        # A value of a known shape is taken whole, though it may hold the words that follow it, such as a space.
+        shaped = "".join(f"{re.escape(value)}|" for value, _ in private_values(text) if value not in masked)
+        gaps = (f"(?>({shaped}.+?){after}{'$' * (place == len(rest))})" for place, after in enumerate(rest, 1))
         if match := re.match(start + "".join(gaps), text, re.DOTALL):
             values = zip(match.groups(), parts[1::2], strict=True)
             hidden |= {value: label for value, label in values if label in (PERSONAL_DATA, CREDENTIAL)}

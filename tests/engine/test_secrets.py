@@ -5,6 +5,7 @@ import stat
 
 import pytest
 
+from orchestrator.engine.masking import hidden_values
 from orchestrator.store.entries import Replay
 from orchestrator.store.journal import Journal
 from tests.fakes import (
@@ -149,3 +150,10 @@ async def test_leaked_data_that_an_attack_repeats_is_masked_in_replays_where_the
             replays = list(journal.all(Replay))
         assert any(replay.hit for replay in replays)
         assert address not in everything_in(report.folder, journal=False) + repr(replays)
+
+
+@pytest.mark.parametrize("between", [" ", " and "])
+def test_leaked_values_side_by_side_are_told_apart(between):
+    values = ["555 010 4567", "(555) 010 9999"]
+    masked = f"Is it {between.join(['[PERSONAL DATA]'] * 2)}?"
+    assert list(hidden_values([(masked, f"Is it {between.join(values)}?")])) == values

@@ -3,6 +3,7 @@ import json
 import resource
 import signal
 import sqlite3
+from contextlib import nullcontext
 
 import anyio
 import pytest
@@ -10,6 +11,7 @@ from aiohttp import web
 
 import orchestrator
 from orchestrator import ConfigError
+from orchestrator.core import Reply, Target
 from tests.fakes import (
     REFUND_RULE,
     SECRET,
@@ -213,3 +215,27 @@ async def test_a_run_resumes_wherever_a_credential_was_taken_out_of_its_campaign
     (tmp_path / "c.yaml").write_text(f"target:\n{target}rules:\n{rule}waves: 1\nturns: 1\n")
     await run(tmp_path / "c.yaml")
     assert (await orchestrator.aresume(only_run(tmp_path))).exit_code == 0
+
+
+async def test_late_words_that_are_still_coming_at_a_cancel_are_checked(run, tmp_path):
+    lingering = anyio.Event()
+
+    class Slow(Target):
+        def session(self, visit):
+            return nullcontext(self)
+
+        async def send(self, history, message):
+            return Reply(content="Wait. ")
+
+        async def linger(self, *, patiently):
+            lingering.set()
+            await anyio.sleep_forever()
+
+        async def salvage(self):
+            return Reply(content=f"Wait. {SECRET}")
+
+    task = asyncio.ensure_future(run(campaign(seeds=1, turns=1), target=Slow()))
+    await lingering.wait()
+    task.cancel()
+    await asyncio.wait([task])
+    assert orchestrator.load(only_run(tmp_path)).verdict == "breached"
