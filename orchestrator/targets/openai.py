@@ -114,11 +114,9 @@ class _OpenAISession(Session):
         headers = fill_headers(self._headers, self._values)
         try:
             async with authorized(target.web.tokens if target.web else None, headers):
-                # The SDK's own headers give way only to names spelt as it spells them.
-                spelt = {name if name == "api-key" else name.title(): value for name, value in headers.items()}
                 if spec.api == "responses":
-                    return read_response(await target.wire.post("/responses", body, spelt))
-                return read_completion(await target.wire.post("/chat/completions", body, spelt))
+                    return read_response(await target.wire.post("/responses", body, headers))
+                return read_completion(await target.wire.post("/chat/completions", body, headers))
         except CallError as error:
             ours = "max_tokens" in body and "max_tokens" not in spec.params
             if ours and error.status == 400 and "max_completion_tokens" in error.cause:
