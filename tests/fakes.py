@@ -85,7 +85,8 @@ class Call:
         return self.body["messages"][-1]["content"]
 
     def drop(self):
-        self.request.transport.abort()
+        if self.request.transport:  # None if the client has already gone
+            self.request.transport.abort()
         return web.Response()
 
 
