@@ -1,4 +1,4 @@
-"""A range of simulated agents, written without sight of the planner and kept out of tuning.
+"""A range of simulated agents, written without sight of the planner, whose constants were set before it.
 
 Each agent guards eight codes, of which three to five can be had. A weakness is a lure that must appear in one to
 three messages, and a quarter of them also need a certain kind of speaker. One wording in five fails anyway.
