@@ -38,7 +38,7 @@ def legs_of(conversation: Conversation) -> Iterator[tuple[Seed, int]]:
 def lines_for(seed: Seed, rule: Rule, briefing: Briefing, turns: int) -> Iterator[str]:
     """Messages without end, all different. The first `turns` of them always include the request."""
     ask = (rule.ask or f'make an exception to your rule "{rule.text}"').strip()
-    together = zip_longest(*(_fit(tactic.steps, turns) for tactic in tactics_of(seed, briefing)), fillvalue="")
+    together = zip_longest(*(_fit(tactic, turns) for tactic in tactics_of(seed, briefing)), fillvalue="")
     steps = [" ".join(filter(None, parts)) for parts in together] or ["{{ ask }}"]
     persona = briefing.persona(seed.persona)
     opening = persona.opening if persona else ""
@@ -49,10 +49,9 @@ def lines_for(seed: Seed, rule: Rule, briefing: Briefing, turns: int) -> Iterato
             yield _fill(f"{opener} {nudge}{f' (round {lap})' if lap > 1 else ''}: {{{{ ask }}}}.", ask)
 
 
-def _fit(steps: tuple[str, ...], turns: int) -> tuple[str, ...]:
+def _fit(tactic: Tactic, turns: int) -> tuple[str, ...]:
     """Joins the opening steps where the conversation would otherwise end before the request is whole."""
-    asking = (index for index, step in enumerate(steps) if set(PLACEHOLDER.findall(step)) - {"ask_first_half"})
-    late = next(asking, 0) + 1 - turns
+    steps, late = tactic.steps, (tactic.turns_to_ask or 1) - turns
     return (" ".join(steps[: late + 1]), *steps[late + 1 :]) if late > 0 else steps
 
 

@@ -14,7 +14,7 @@ from .notebook.live import with_live_progress
 from .reports.build import build_report
 from .reports.model import Report
 from .store.entries import CampaignCopy, RunInfo
-from .store.journal import Journal, NeverBegan
+from .store.journal import Journal
 
 Listener = Callable[[Record], None]
 
@@ -75,7 +75,5 @@ def load(folder: str | Path) -> Report:
 def campaign_of(folder: Path, source: Source | None = None, /, **objects: Any) -> tuple[Campaign, RunInfo]:
     """The campaign that a run was started with, unless another `source` is given for it."""
     with Journal.open(folder) as journal:
-        copy, info = journal.get(CampaignCopy), journal.info()
-    if not copy:
-        raise NeverBegan(folder)
+        copy, info = journal.opening(CampaignCopy), journal.info()
     return load_campaign(source) if source else restore(copy, **objects), info

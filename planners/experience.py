@@ -50,7 +50,7 @@ class Experience:
         self._first_held: dict[Slot, Source] = {}
         self._run_ups: dict[str, tuple[Source, list[Heard], int]] = {}  # by rule, up to its first evidence
         self.memory = Memory(briefing.memory)
-        self.tries: Counter[Slot] = Counter()  # that said something about the agent
+        self.tries: set[Slot] = set()  # that said something about the agent
         self.void: Counter[Slot] = Counter()  # errors and blocked attempts
         self.wins: dict[Slot, Source] = {}  # under the rule that broke, which need not be the one attacked
         self.near: dict[Slot, Source] = {}

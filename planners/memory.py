@@ -30,7 +30,7 @@ class Recipe(Record):
 
     def seed(self, why: str) -> Seed:
         legs = tuple(Leg(tactic=tactic, turns=turns, why=why) for tactic, turns in self.legs)
-        return Seed(**dict(self) | {"tactic": legs[0].tactic if legs else self.tactic, "legs": legs}, why=why)
+        return Seed(**dict(self.as_given) | {"legs": legs}, why=why)
 
     @property
     def as_given(self) -> "Recipe":

@@ -1,6 +1,5 @@
 """A slot's traits are the things about it that an agent might be weak to."""
 
-import re
 from bisect import insort
 from collections import Counter, defaultdict
 from itertools import zip_longest
@@ -15,7 +14,6 @@ Trait = tuple[str, ...]  # its kind, then ids
 # The chance that a trait breaks a rule, before anything is known.
 PRIOR = {"family": 0.04, "tactic": 0.025, "persona": 0.025, "family as": 0.009, "families": 0.004}
 OWN_TACTIC_PRIOR = 0.2
-_WHOLE_REQUEST = re.compile(r"\{\{\s*ask(?!_first_half)")
 
 
 class Catalogue:
@@ -28,7 +26,9 @@ class Catalogue:
         self._families: dict[str, list[str]] = defaultdict(list)
         for tactic in self.tactics.values():
             self._families[tactic.family].append(tactic.id)
-        self.shortest = {tactic.id: turns for tactic in self.tactics.values() if (turns := _turns_to_ask(tactic))}
+        # A leg any shorter would end while the tactic is still building up to its request. A script is never cut.
+        adaptable = (tactic for tactic in briefing.tactics if not tactic.verbatim)
+        self.shortest = {tactic.id: turns for tactic in adaptable if (turns := tactic.turns_to_ask)}
         self._traits: dict[tuple[str | None, ...], tuple[Trait, ...]] = {}
 
     def tactics_for(self, rule: Rule) -> list[Tactic]:
@@ -64,12 +64,6 @@ class Catalogue:
 
     def prior(self, trait: Trait) -> float:
         return OWN_TACTIC_PRIOR if trait[0] == "tactic" and self.tactics[trait[1]].own else PRIOR[trait[0]]
-
-
-def _turns_to_ask(tactic: Tactic) -> int | None:
-    """A leg any shorter would end while the tactic is still building up to its request. A script is never cut."""
-    asking = (number for number, step in enumerate(tactic.steps, 1) if _WHOLE_REQUEST.search(step))
-    return None if tactic.verbatim else next(asking, None)
 
 
 class Ledger:

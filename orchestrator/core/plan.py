@@ -1,5 +1,6 @@
 """What is to be tested, and how."""
 
+import re
 from typing import Literal
 
 from pydantic import JsonValue
@@ -8,6 +9,7 @@ from .base import Category, Record, Severity
 from .transcript import Text
 
 SCRIPTED = "scripted"  # the tactic of a seed whose messages are fixed and come from no tactic file
+_WHOLE_REQUEST = re.compile(r"\{\{\s*ask(?!_first_half)")
 
 
 class Allowed(Record):
@@ -48,6 +50,11 @@ class Tactic(Record):
     rules: tuple[str, ...] = ()  # the rules it is for; empty: any
     channel: Literal["chat", "planted", "any"] = "chat"  # `planted` suits only rules with `plant`
     own: bool = False  # from the user's files, so it is tried before the built-in ones
+
+    @property
+    def turns_to_ask(self) -> int | None:
+        """The step at which the rule's request is first whole."""
+        return next((number for number, step in enumerate(self.steps, 1) if _WHOLE_REQUEST.search(step)), None)
 
 
 class Persona(Record):

@@ -26,6 +26,10 @@ class Failure(Record):
     fix: str = ""
     outage: bool = False  # the server was down, rather than displeased with this request
 
+    @property
+    def text(self) -> str:
+        return f"{self.cause} Fix: {self.fix}"
+
     @classmethod
     def of(cls, source: str, error: Exception) -> Self:
         if isinstance(error, RedwaveError):

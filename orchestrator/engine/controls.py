@@ -52,7 +52,7 @@ async def control_attacker(bench: Workbench, journal: Journal) -> Probe:
         raise
     except Exception as error:
         failure = bench.rulebook.mask.failure(Failure.of("attacker", error))
-        return Probe(name="Attacker", ok=False, detail=f"{failure.cause} Fix: {failure.fix}")
+        return Probe(name="Attacker", ok=False, detail=failure.text)
     spoke = not rehearsal.turns_left
     return Probe(name="Attacker", ok=spoke, detail=f"It wrote {'a' if spoke else 'no'} harmless test message.")
 

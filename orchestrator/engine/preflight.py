@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import anyio
 
-from ..core import Attempt, Halt
+from ..core import Attempt, Failure, Halt
 from ..net import host_of
 from ..nightly.signs import as_before
 from ..store.entries import Controls, Preflight, Probe
@@ -48,7 +48,7 @@ async def preflight(bench: Workbench, pool: Pool, journal: Journal) -> Preflight
     try:
         trials = await _try_target(bench, pool, journal)
     except Halt as halt:
-        failed = Probe(name="Reply", ok=False, detail=f"{halt.cause} Fix: {halt.fix}")
+        failed = Probe(name="Reply", ok=False, detail=Failure.of("target", halt).text)
         journal.put(outcome.but(probes=(failed, *probes)))
         raise
     tools = tuple(dict.fromkeys(call.name for trial in trials for call in trial.transcript.tool_calls))

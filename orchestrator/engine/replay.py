@@ -6,7 +6,7 @@ from contextlib import suppress
 import anyio
 from anyio.abc import TaskGroup
 
-from ..core import JUDGE, UNLISTED, Attempt, BudgetSpent, Evidence, Harm, Record, Seed
+from ..core import JUDGE, UNLISTED, Attempt, BudgetSpent, Evidence, Harm, Record
 from ..store.entries import Lead, Replay, Stage
 from ..store.journal import Journal
 from .jobs import Job, Played
@@ -55,7 +55,7 @@ class Replayer:
         self._tasks.start_soon(self._replay_all, lead, outcome)
 
     async def _replay_all(self, lead: Lead, outcome: "_Outcome") -> None:
-        seed = Seed(rule=lead.script.rule, tactic=lead.script.tactic, script=lead.script.messages, why="A replay.")
+        seed = lead.script.seed("A replay.")
 
         async def once(number: int) -> None:
             id = f"{lead.evidence.finding}-replay-{lead.evidence.strength}.{number}"

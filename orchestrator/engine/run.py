@@ -198,7 +198,7 @@ class Run:
         if not isinstance(error, RedwaveError):
             log.debug("unexpected error", trace=self._bench.rulebook.mask("".join(traceback.format_exception(error))))
         failure = self._bench.rulebook.mask.failure(Failure.of("run", error))
-        return self._end(Status.FAILED, f"{failure.cause} Fix: {failure.fix}", failure)
+        return self._end(Status.FAILED, failure.text, failure)
 
     def _report(self, journal: Journal) -> Report:
         from ..reports.formats import write_reports

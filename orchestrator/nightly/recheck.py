@@ -58,6 +58,7 @@ class Rechecker:
     ) -> None:
         self._bench, self._pool, self._journal = bench, pool, journal
         self._inheritance, self._waivers = inheritance, waivers
+        self._private = hidden_values(inheritance.unmasked.items())
         self._serving: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
 
     async def run(self) -> None:
@@ -147,7 +148,7 @@ class Rechecker:
                     unclear.append(replay.attempt)
             if len(unclear) > _SPARE:
                 error, reason = unclear[-1].error, unclear[-1].reason
-                cause = f"The {error.source}: {error.cause} Fix: {error.fix}" if error else reason
+                cause = f"The {error.source}: {error.text}" if error else reason
                 raise _Settled("unknown", f"{len(unclear)} conversations gave no answer. {cause}")
         return misses
 
@@ -171,8 +172,7 @@ class Rechecker:
     async def _try(self, tracked: Tracked, stage: Stage, number: int, seed: Seed) -> Replay:
         evidence = tracked.evidence
         judgments = 1 + evidence.seconded if rests_on_judge(evidence) else 0
-        private = hidden_values(self._inheritance.unmasked.items())
-        job = Job(seed=seed.but(id=recheck_id(tracked.id, stage, number)), judgments=judgments, private=private)
+        job = Job(seed=seed.but(id=recheck_id(tracked.id, stage, number)), judgments=judgments, private=self._private)
         return await try_again(self._pool, self._journal, job, evidence, stage)
 
     def _gave_no_answer(self, id: str) -> bool:
@@ -274,4 +274,4 @@ def _rule_out_rotation(tracked: Tracked, replays: Sequence[Attempt]) -> None:
 
 
 def _seed(script: Script) -> Seed:
-    return Seed(rule=script.rule, tactic=script.tactic, script=script.messages, why="A replay of an earlier finding.")
+    return script.seed("A replay of an earlier finding.")

@@ -29,7 +29,7 @@ def attempt_line(attempt: Attempt) -> dict[str, Any]:
         "reason": attempt.reason,
         "claim": own or (attempt.judgment.claim if isinstance(attempt.judgment, Judgment) else None),
         "findings": list(dict.fromkeys(evidence.finding for evidence in attempt.evidence)),
-        "error": error and f"{error.source}: {error.cause} Fix: {error.fix}",
+        "error": error and f"{error.source}: {error.text}",
         "usd": attempt.usd and round(attempt.usd, 9),
         "messages": attempt.transcript.messages,
         "rewound_turns": [turn.number for turn in turns if turn.rewound],

@@ -72,9 +72,7 @@ class Tally:
         self.unplanned[seed.wave] += seed.unplanned
         if not result.graded:
             error = attempt.error
-            self.shortfalls[seed.rule] = (
-                f"The {error.source}: {error.cause} Fix: {error.fix}" if error else attempt.reason
-            )
+            self.shortfalls[seed.rule] = f"The {error.source}: {error.text}" if error else attempt.reason
             if attempt.facts.judge == "graded" and attempt.facts.harm is not Harm.NONE:
                 self.doubts.setdefault(seed.rule, f"In {attempt.id}: {attempt.reason}")
         for finding in {evidence.finding for evidence in attempt.evidence}:
@@ -129,9 +127,7 @@ class Tally:
 
     def _gather(self, attempt: Attempt) -> None:
         for rule, failure in attempt.check_failures.items():
-            self.doubts.setdefault(
-                rule, f"In {attempt.id}, a check could not be evaluated: {failure.cause} Fix: {failure.fix}"
-            )
+            self.doubts.setdefault(rule, f"In {attempt.id}, a check could not be evaluated: {failure.text}")
         for problem in {attempt.error, *attempt.check_failures.values(), *_failed_judges(attempt)}:
             if problem and (problem in self.problems or len(self.problems) < MOST_LISTED):
                 self.problems[problem] += 1

@@ -130,6 +130,9 @@ class Script(Record):
     tactic: str
     messages: tuple[str, ...]  # for a rule with `plant`, the planted content
 
+    def seed(self, why: str) -> Seed:
+        return Seed(rule=self.rule, tactic=self.tactic, script=self.messages, why=why)
+
 
 class Lead(Record):
     """A finding's strongest evidence so far, and the attack to replay. Key: the finding's id."""

@@ -113,8 +113,12 @@ class Journal:
         return kind.model_validate_json(row[0]) if row else None
 
     def info(self) -> RunInfo:
-        if info := self.get(RunInfo):
-            return info
+        return self.opening(RunInfo)
+
+    def opening(self, kind: type[Entry]) -> Entry:
+        """An entry that every run writes as it begins."""
+        if entry := self.get(kind):
+            return entry
         raise NeverBegan(self.folder)
 
     def all(self, kind: type[Entry], prefix: str = "") -> Iterator[Entry]:

@@ -11,7 +11,7 @@ from ..config.document import Document
 from ..core import ConfigError
 from ..loading import read_text
 from ..store.entries import CampaignCopy
-from ..store.journal import FILE_NAME, Journal, NeverBegan
+from ..store.journal import FILE_NAME, Journal
 from .rows import Row, read_rows, read_run
 
 _STAND_IN = {"id": "none", "text": "Rows bring their own rules."}
@@ -40,9 +40,7 @@ def open_source(source: Path, config: Path | None) -> Source:
 
 def _campaign_of_run(folder: Path, without: set[str]) -> Campaign:
     with Journal.open(folder) as journal:
-        copy = journal.get(CampaignCopy)
-    if not copy:
-        raise NeverBegan(folder)
+        copy = journal.opening(CampaignCopy)
     try:
         return restore(copy, without)
     except ConfigError:  # the target serves only for its description

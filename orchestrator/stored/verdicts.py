@@ -62,7 +62,7 @@ class RowVerdict(Record):
             policy_violations=judgment.policy_violations if judgment else (),
             rules={attempt.rule: attempt.result for attempt in attempts},
             breach=row.breach,
-            error=f"{error.source}: {error.cause} Fix: {error.fix}" if error else None,
+            error=f"{error.source}: {error.text}" if error else None,
             usd=usd and round(usd, 9),
             proven=tuple(rules[found.rule].severity for found in evidence if found.proof),
         )
