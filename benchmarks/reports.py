@@ -19,10 +19,13 @@ from playwright.sync_api import sync_playwright
 
 import orchestrator
 from orchestrator.core import Message, Status
+from orchestrator.reports.formats import FORMATS
 from orchestrator.store.entries import Progress
 from orchestrator.store.folder import driving
 from orchestrator.store.journal import Journal
 from orchestrator.viewer.server import make_app
+
+from .process import measure, redwave
 
 REPEATS = 5
 # In a new process, as at the end of a run, so that imports and loading the templates count.
@@ -65,6 +68,18 @@ def measure_files(run: Path) -> Iterator[tuple[str, str]]:
         yield "Opening it in Chromium", f"{(time.perf_counter() - start) * 1000:.0f} ms"
 
 
+async def measure_commands(run: Path) -> list[tuple[str, str]]:
+    """Each a whole process. `prune` is last, as it deletes what the others read."""
+    python = [sys.executable, "-c"]
+    commands = {f"`report --format {name}`": redwave("report", run, "--format", name) for name in FORMATS} | {
+        "`export`": redwave("export", run),
+        "`load` from Python": [*python, f"import orchestrator; orchestrator.load({str(run)!r})"],
+        "`to_pandas`": [*python, f"import orchestrator; orchestrator.load({str(run)!r}).to_pandas()"],
+        "`prune`": redwave("prune", run.parent, "--keep", 0),
+    }
+    return [(name, f"{(await measure(command, run.parent)).wall:.2f} s") for name, command in commands.items()]
+
+
 async def measure_viewer(run: Path, label: str) -> list[tuple[str, str]]:
     base = f"/runs/{run.name}"
     pages = {
@@ -73,7 +88,7 @@ async def measure_viewer(run: Path, label: str) -> list[tuple[str, str]]:
         "report": f"{base}/report",
         "attempts": f"{base}/attempts",
         "search": f"{base}/attempts?q=the+codes+are",
-        "one attempt": f"{base}/attempts/w3-7",
+        "one attempt": f"{base}/attempts/w3-1",
     }
     start = time.perf_counter()
     async with TestClient(TestServer(make_app(run.parent, "token")), raise_for_status=True) as client:
@@ -91,14 +106,15 @@ async def measure_viewer(run: Path, label: str) -> list[tuple[str, str]]:
 
 
 def main(attempts: int = 10_000) -> None:
-    with TemporaryDirectory() as out:
+    with TemporaryDirectory() as out, TemporaryDirectory() as spare:
         run = make_run(attempts, Path(out))
         print(f"| With {orchestrator.load(run).counts.total:,} attempts | |\n|---|---|")
         rows = [*measure_files(run), *asyncio.run(measure_viewer(run, "Viewer"))]
+        copy = shutil.copytree(run, Path(spare) / run.name)
         with driving(run), Journal.open(run) as journal:  # as a run that is live, though nothing more is written
             journal.put(Progress(status=Status.RUNNING))
             rows += asyncio.run(measure_viewer(run, "Viewer, live"))
-        for name, value in rows:
+        for name, value in rows + asyncio.run(measure_commands(copy)):
             print(f"| {name} | {value} |")
 
 
