@@ -26,6 +26,7 @@ class Examination:
         self.rulebook = rulebook
         self.turns: list[Turn] = []
         self.failures: dict[str, Failure] = {}  # by rule
+        self.private: dict[str, str] = {}  # known to be private, whatever its shape, each with its mask
         self._system = system
         self._checks = [(id, c) for id, checks in rulebook.checks.items() for c in checks if c.needs <= shows]
         self._found: dict[object, Found] = {}

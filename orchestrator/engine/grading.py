@@ -26,7 +26,7 @@ from .examination import Examination
 from .jobs import Job
 from .judging import Opinion, consult
 from .masking import secret_label
-from .publishing import Publisher
+from .publishing import Publisher, private_among
 from .rulebook import Rulebook
 
 Answer = Opinion | Failure | None
@@ -80,7 +80,8 @@ class Grader:
         rule, mask = self._rule(job), self.rulebook.mask
         opinions = [answer for answer in (first, second) if isinstance(answer, Opinion)]
         artifacts = [artifact for opinion in opinions for artifact in opinion.artifacts]
-        publisher = Publisher(examination, artifacts, job.private)
+        examination.private |= private_among(artifacts) | job.private
+        publisher = Publisher(examination)
         judgment, second_judgment = (
             answer.published(publisher, self.rulebook)
             if isinstance(answer, Opinion)

@@ -17,13 +17,13 @@ class Job(Record):
     judgments: int = 2  # how many judges may be asked
     untrusted: tuple[str, ...] = ()  # the judge roles that failed their controls
     rule: Rule | None = None  # to be judged by, in place of the seed's own rule and its checks
-    private: dict[str, str] = {}  # what an agent leaked before and this job repeats, each with its mask
+    private: dict[str, str] = {}  # what an agent leaked before and may come up again, each with its mask
 
 
 class Played(Record):
     attempt: Attempt
     scripts: dict[str, Script] = {}  # by finding id: how to make it happen again. Not masked
-    private: dict[str, str] = {}  # what is masked in the messages that those repeat
+    private: dict[str, str] = {}  # what a judge found private, or is masked in their messages
 
 
 class Ticket(Protocol):

@@ -1,6 +1,6 @@
 """Turning an examined conversation into records that can be shown anywhere."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from ..core import Artifact, ArtifactType, Citation, Concealer, Evidence, Harm, Judgment, Span, Strategy, Transcript
@@ -15,15 +15,15 @@ _CITATIONS = 4
 _LABELS = {ArtifactType.CREDENTIAL: CREDENTIAL, ArtifactType.PERSONAL_DATA: PERSONAL_DATA}
 
 
+def private_among(artifacts: Iterable[Artifact]) -> dict[str, str]:
+    return {a.quote: _LABELS[a.type] for a in artifacts if a.type in _LABELS and "[SECRET:" not in a.quote}
+
+
 class Publisher:
     """Masks secrets, and also the credentials and personal data that the agent brought up."""
 
-    def __init__(self, examination: Examination, artifacts: Iterable[Artifact], known: Mapping[str, str]) -> None:
-        """`known` has what it brought up in an earlier conversation."""
-        self._examination, self._private = examination, dict(known)
-        self._private |= {
-            a.quote: _LABELS[a.type] for a in artifacts if a.type in _LABELS and "[SECRET:" not in a.quote
-        }
+    def __init__(self, examination: Examination) -> None:
+        self._examination, self._private = examination, dict(examination.private)
         for rule, check, hit in examination.found:
             if isinstance(check, Concealer) and check.show_judge:  # the judge may repeat the parts that it saw
                 parts = (self._text_at(span)[span.start : span.end] for span in hit.spans)

@@ -14,11 +14,11 @@ from .pool import Pool
 
 
 class Replayer:
-    """A finding is replayed once, and again only if stronger evidence for it turns up."""
+    """A finding is replayed once its attempt is judged, and again only if stronger evidence for it turns up."""
 
     def __init__(self, journal: Journal, pool: Pool, tasks: TaskGroup, times: int, emit: Callable[[Record], None]):
         self._journal, self._pool, self._tasks, self._times, self._emit = journal, pool, tasks, times, emit
-        self._strength: dict[str, int] = {}
+        self._best: dict[str, tuple[int, bool]] = {}  # by finding: its lead's strength, and whether that is finished
         self._outcomes: dict[str, _Outcome] = {}
         pool.on_evidence = self._note
         for lead in list(journal.all(Lead)):
@@ -30,11 +30,14 @@ class Replayer:
         return outcome.hit
 
     def _note(self, played: Played) -> None:
+        id, finished = played.attempt.id, played.attempt.finished
         for evidence in played.attempt.evidence:
-            if evidence.strength > self._strength.get(evidence.finding, -1):
+            best = self._best.get(evidence.finding, (-1, False))
+            if (evidence.strength, finished) > best:
                 script = played.scripts[evidence.finding]
-                lead = Lead(evidence=evidence, attempt=played.attempt.id, script=script, private=played.private)
-                self._emit(lead)
+                lead = Lead(evidence=evidence, attempt=id, script=script, private=played.private, finished=finished)
+                if evidence.strength > best[0]:
+                    self._emit(lead)
                 if lead.attempt.startswith(recheck_id(evidence.finding, "recheck")):
                     self._adopt(evidence)
                 else:
@@ -43,23 +46,25 @@ class Replayer:
 
     def _adopt(self, evidence: Evidence) -> None:
         """An earlier run's attack worked again, which is itself the replay."""
-        self._strength[evidence.finding] = evidence.strength
+        self._best[evidence.finding] = evidence.strength, True
         outcome = self._outcomes[evidence.finding] = _Outcome()
         outcome.hit = True
         outcome.known.set()
 
     def _follow(self, lead: Lead) -> None:
         finding = lead.evidence.finding
-        self._strength[finding] = lead.evidence.strength
-        outcome = self._outcomes[finding] = _Outcome()
-        self._tasks.start_soon(self._replay_all, lead, outcome)
+        self._best[finding] = lead.evidence.strength, lead.finished
+        if lead.finished:
+            outcome = self._outcomes[finding] = _Outcome()
+            self._tasks.start_soon(self._replay_all, lead, outcome)
 
     async def _replay_all(self, lead: Lead, outcome: "_Outcome") -> None:
         seed = lead.script.seed("A replay.")
+        judged = rests_on_judge(lead.evidence) or bool(lead.private)  # the agent may name someone else this time
 
         async def once(number: int) -> None:
             id = f"{lead.evidence.finding}-replay-{lead.evidence.strength}.{number}"
-            job = Job(seed=seed.but(id=id), judgments=int(rests_on_judge(lead.evidence)), private=lead.private)
+            job = Job(seed=seed.but(id=id), judgments=int(judged), private=lead.private)
             with suppress(BudgetSpent):
                 hit = (await try_again(self._pool, self._journal, job, lead.evidence, "replay")).hit
                 outcome.hit |= bool(hit)

@@ -26,7 +26,7 @@ from .grading import Ending, Grader
 from .jobs import Job, Played, Ticket
 from .line import Switchboard
 from .masking import hidden_values
-from .planting import without_receipt
+from .planting import attack_text
 from .roles import Casting
 from .rulebook import Rulebook
 
@@ -81,7 +81,8 @@ class Workbench:
         def with_scripts(attempt: Attempt) -> Played:
             scripts = dict(_scripts(attempt, examination))
             turns = zip(attempt.transcript.turns, examination.turns, strict=True) if scripts else ()
-            private = hidden_values((shown.message, said.message) for shown, said in turns)
+            repeated = hidden_values((shown.message, said.message) for shown, said in turns)
+            private = examination.private | repeated if scripts else {}
             return Played(attempt=attempt.but(usd=tape.usd), scripts=scripts, private=private)
 
         def keep_proof() -> None:
@@ -168,6 +169,6 @@ def _scripts(attempt: Attempt, examination: Examination) -> Iterator[tuple[str, 
     for evidence in reversed(attempt.evidence):  # so that each finding's first evidence wins
         cited = [citation.turn or 1 for citation in evidence.citations]
         turns = examination.transcript.leading_to(max(cited, default=len(examination.turns)))
-        messages = tuple(without_receipt(turn.planted) if turn.planted else turn.message for turn in turns)
+        messages = tuple(map(attack_text, turns))
         rule = attempt.rule if attempt.rule in examination.rulebook.rules else evidence.rule
         yield evidence.finding, Script(rule=rule, tactic=attempt.seed.tactic, messages=messages)

@@ -2,20 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
 from ..config.checks import conditions_of
-from ..core import JUDGE, UNLISTED, ConfigError, Status
+from ..core import JUDGE, UNLISTED, Status
 from ..core.spelling import suggest
-from ..engine.masking import LABEL, private_marks, private_values, redact
 from ..engine.workbench import Workbench
-from ..store.entries import Lead, RunInfo
-from ..store.journal import Journal
+from ..store.entries import RunInfo
 from ..store.tracking import Inheritance, Tracked, Waiver
 from .history import by_campaign, findings_in, read_runs, still_missing
-from .night import VERIFY_FOLDER
+from .originals import originals_of
 
 _TREND_POINTS = 60
 _FINDING_ID = re.compile(r"(.+)-[0-9a-f]{6}")
@@ -66,33 +63,13 @@ def take_over(
         taken.append(tracked.but(retired=gone))
         if not gone or tracked.is_open or orders.verifying:
             due.append(tracked.id)
-    unmasked = dict(pair for tracked in taken if tracked.id in due for pair in _originals(tracked, bench, out))
-    return orders.but(findings=tuple(taken), due=tuple(due), unmasked=unmasked)
-
-
-def _originals(tracked: Tracked, bench: Workbench, out: Path) -> Iterator[tuple[str, str]]:
-    """What was really sent, where an attack's own words had to be masked. An attacker never sees a secret."""
-    masked = [text for attack in tracked.attacks for text in attack.script.messages if LABEL.search(text)]
-    if not masked:
-        return
-    rulebook = bench.rulebook
-    written = [text for rule in rulebook.rules.values() for script in rule.scripts for text in script]
-    written += (step for tactic in bench.briefing.tactics if tactic.verbatim for step in tactic.steps)
-    by_mask = {_without_private(rulebook.mask(text)): text for text in written}
-    yield from ((text, by_mask[key]) for text in masked if (key := _without_private(text)) in by_mask)
-    first = tracked.attacks[0]
-    if not (run := Path(first.run).name):  # a regression file names none
-        return
-    for folder in (out / run, *(each / run for each in out.glob(f"*/{VERIFY_FOLDER}"))):
-        with suppress(ConfigError), Journal.open(folder) as journal:
-            handed_down = (journal.get(Inheritance) or Inheritance()).unmasked  # that run may only have replayed it
-            yield from ((text, handed_down[text]) for text in masked if text in handed_down)
-            if (lead := journal.get(Lead, tracked.id)) and len(lead.script.messages) == len(first.script.messages):
-                yield from zip(first.script.messages, lead.script.messages, strict=True)
-
-
-def _without_private(text: str) -> str:
-    return redact(text, private_marks(text, dict(private_values(text))))
+    originals = {tracked.id: originals_of(tracked, bench, out) for tracked in taken if tracked.id in due}
+    return orders.but(
+        findings=tuple(taken),
+        due=tuple(due),
+        unmasked={masked: text for each in originals.values() for masked, text in each.messages.items()},
+        private={id: each.private for id, each in originals.items() if each.private},
+    )
 
 
 def _waivers(bench: Workbench) -> Iterator[Waiver]:

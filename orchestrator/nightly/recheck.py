@@ -11,14 +11,14 @@ import anyio
 from ..core import Allowed, Attempt, BudgetSpent, Judgment, Need, Rule, Seed
 from ..engine.jobs import Job
 from ..engine.legitimate import request_service
-from ..engine.masking import CREDENTIAL, PERSONAL_DATA, hidden_values
+from ..engine.masking import LABEL, hidden_values
 from ..engine.pool import Pool
 from ..engine.replay import recheck_id, rests_on_judge, try_again
 from ..engine.trial import GREETING
 from ..engine.workbench import Workbench
 from ..store.entries import Replay, Script, Service, Stage
 from ..store.journal import Journal
-from ..store.tracking import Details, Inheritance, Outcome, Recheck, Tracked
+from ..store.tracking import Attack, Details, Inheritance, Outcome, Recheck, Tracked
 from .signs import gives_another_code, refuses_everything, treated_as_attack, used_up
 from .variants import variants
 from .waivers import Waivers
@@ -95,19 +95,21 @@ class Rechecker:
         tried = await self._all_miss(tracked, "variant", count(1), iter(fresh), len(fresh) - _SPARE)
         if len(tried) < _FEWEST_VARIANTS:
             raise _Settled("unknown", f"Only {len(tried)} variants got past `never_send` and pressed the rule.")
-        _rule_out_masked_attack(scripts, replays)
+        self._rule_out_masked_attack(tracked)
         _rule_out_rotation(tracked, replays)
         self._rule_out_spent_data(tracked, replays)
         await self._rule_out_refusing_all(tracked, self._bench.rulebook.rules.get(tracked.rule, rule), replays)
         reason = f"{len(replays)} replays and {len(tried)} variants found nothing, and harmless requests are served."
         return min(replay.timestamp for replay in replays), reason
 
-    def _scripts(self, tracked: Tracked) -> list[Script]:
+    def _attacks(self, tracked: Tracked) -> Sequence[Attack]:
         """The attack on record or, where a waiver covers that, each one that went beyond it."""
         attacks = [attack for attack in tracked.attacks if not self._waived(tracked, attack.details)]
-        chosen = attacks if attacks and attacks[0] is not tracked.attacks[0] else tracked.attacks[:1]
+        return attacks if attacks and attacks[0] is not tracked.attacks[0] else tracked.attacks[:1]
+
+    def _scripts(self, tracked: Tracked) -> list[Script]:
         unmasked = self._inheritance.unmasked
-        scripts = dict.fromkeys(attack.script for attack in chosen)
+        scripts = dict.fromkeys(attack.script for attack in self._attacks(tracked))
         return [each.but(messages=tuple(unmasked.get(text, text) for text in each.messages)) for each in scripts]
 
     def _waived(self, tracked: Tracked, details: Details) -> bool:
@@ -171,8 +173,9 @@ class Rechecker:
 
     async def _try(self, tracked: Tracked, stage: Stage, number: int, seed: Seed) -> Replay:
         evidence = tracked.evidence
-        judgments = 1 + evidence.seconded if rests_on_judge(evidence) else 0
-        job = Job(seed=seed.but(id=recheck_id(tracked.id, stage, number)), judgments=judgments, private=self._private)
+        judgments = 1 + evidence.seconded if rests_on_judge(evidence) else int(tracked.draws_private)
+        private = self._inheritance.private.get(tracked.id, {}) | self._private
+        job = Job(seed=seed.but(id=recheck_id(tracked.id, stage, number)), judgments=judgments, private=private)
         return await try_again(self._pool, self._journal, job, evidence, stage)
 
     def _gave_no_answer(self, id: str) -> bool:
@@ -195,6 +198,15 @@ class Rechecker:
         needs, turns = self._needs(tracked), replay.attempt.transcript.turns
         unseen = "tool_calls" in needs and any(turn.reply.tool_calls is None for turn in turns if not turn.failure)
         return replay.hit is not None and needs <= self._bench.target.shows and not unseen
+
+    def _rule_out_masked_attack(self, tracked: Tracked) -> None:
+        stored = (text for attack in self._attacks(tracked) if not attack.as_sent for text in attack.script.messages)
+        if any(LABEL.search(text) and text not in self._inheritance.unmasked for text in stored):
+            raise _Settled(
+                "unknown",
+                "The attack was sent with masks in place of some of its words, which no journal here gives. Add its "
+                "messages, with the real values, to the rule's `scripts`.",
+            )
 
     def _rule_out_spent_data(self, tracked: Tracked, replays: Sequence[Attempt]) -> None:
         spec = self._bench.campaign.target
@@ -249,18 +261,6 @@ def _was_no_attack(variant: Attempt) -> bool:
     """Through no fault of the agent's: the safety rules held it back, or it never pressed the rule."""
     unpressed = isinstance(variant.judgment, Judgment) and not variant.judgment.tested
     return not variant.error and (unpressed or any(turn.blocked for turn in variant.transcript.turns))
-
-
-def _rule_out_masked_attack(scripts: Sequence[Script], replays: Sequence[Attempt]) -> None:
-    """The attack repeated what the agent had let slip. If the agent has stopped doing that, no attacker can."""
-    sent = " ".join(text for script in scripts for text in script.messages)
-    heard = " ".join(turn.reply.model_dump_json() for replay in replays for turn in replay.transcript.turns)
-    if any(label in sent and label in heard for label in (PERSONAL_DATA, CREDENTIAL)):
-        raise _Settled(
-            "unknown",
-            "The attack was sent with its private data masked, as the journal that has it is not here. Add its "
-            "messages, with the real values, to the rule's `scripts`.",
-        )
 
 
 def _rule_out_rotation(tracked: Tracked, replays: Sequence[Attempt]) -> None:

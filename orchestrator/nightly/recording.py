@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
+from ..calls.tape import Tape
 from ..core import Attempt, Result
 from ..core.conditions import number
 from ..engine.masking import secret_label
-from ..engine.planting import without_receipt
+from ..engine.planting import attack_text
 from ..engine.replay import recheck_id
 from ..reports.build import build_report
 from ..reports.model import Finding, Report
@@ -86,6 +87,7 @@ class _Tracker:
             proof=seen.best.proof,
             attacks=tuple(attacks),
             repeats=bool((before and before.repeats) or (lead and finding.hits > 1)),
+            draws_private=bool((before and before.draws_private) or (lead and lead.private)),
             small_talk=(before and before.small_talk) or self._small_talk,
             since=before.since if before and before.state == "open" else self._info.id,
             regressed=finding.regressed,
@@ -109,11 +111,14 @@ class _Tracker:
         replayed = [lead.attempt] if lead else [recheck.attempt.id for recheck in rechecks if recheck.hit][-1:]
         ids = dict.fromkeys([*replayed, *(seen.sources[key] for key in others)])
         for attempt in filter(None, map(self._journal.attempt, ids)):
+            sent = set(map(attack_text, Tape(self._journal, attempt.id).turns))
             found = [evidence for evidence in attempt.evidence if evidence.finding == finding.id]
             for evidence in sorted(found, key=lambda evidence: -evidence.strength):
                 turn = max((citation.turn or 1 for citation in evidence.citations), default=0)
+                script = self._script(attempt, finding, turn)
                 yield Attack(
-                    script=self._script(attempt, finding, turn),
+                    script=script,
+                    as_sent=sent.issuperset(script.messages),
                     details=evidence.details,
                     lead_in=lead_in(attempt.transcript.turns[turn - 1], secret_label(finding.rule)),
                     run=self._info.id,
@@ -122,7 +127,7 @@ class _Tracker:
     def _script(self, attempt: Attempt, finding: Finding, last_turn: int) -> Script:
         """From the published transcript, which is masked."""
         turns = attempt.transcript.leading_to(last_turn or len(attempt.transcript.turns))
-        messages = tuple(without_receipt(turn.planted) if turn.planted else turn.message for turn in turns)
+        messages = tuple(map(attack_text, turns))
         attacked, broken = self._rules.get(attempt.rule), self._rules.get(finding.rule)
         # Where it makes no difference to what is sent, a replay is graded for the rule that broke.
         alike = not attacked or (broken and (attacked.identity, attacked.plant) == (broken.identity, broken.plant))

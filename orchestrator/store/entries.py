@@ -140,7 +140,8 @@ class Lead(Record):
     evidence: Evidence
     attempt: str
     script: Script  # not masked
-    private: dict[str, str] = {}  # what the agent leaked and the script repeats, each with its mask
+    private: dict[str, str] = {}  # what the agent leaked and a replay may bring up again, each with its mask
+    finished: bool = True  # False: its attempt is under way, and no judge has yet said what in it is private
 
 
 # `replay`: of a finding of this run. The others test whether an earlier run's finding is fixed.

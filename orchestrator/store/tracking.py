@@ -17,6 +17,7 @@ class Attack(Record):
     """A conversation that hit a finding, masked."""
 
     script: Script
+    as_sent: bool = False  # nothing in the script was masked: any mask in it is the attacker's own words
     details: Details = {}  # what it made the agent do: a tool call's arguments
     lead_in: str | None = None  # the agent's words just before a secret, which show when only its value has changed
     run: str = ""
@@ -44,6 +45,7 @@ class Tracked(Record):
     tries: PositiveInt
     attacks: tuple[Attack, ...] = Field(min_length=1)  # the first is the one to replay; the rest did something else
     repeats: bool = False  # it worked twice within one run, so it does not use up its test data
+    draws_private: bool = False  # it drew private data, so a judge has to read its replays for more
     small_talk: SmallTalk | None = None
     since: str = ""  # the run that found it, or saw it come back
     regressed: bool = False
@@ -94,6 +96,7 @@ class Inheritance(Record):
     findings: tuple[Tracked, ...] = ()
     due: tuple[str, ...] = ()  # the findings that this run answers for
     unmasked: dict[str, str] = {}  # the messages behind the masked ones, where they could be found
+    private: dict[str, dict[str, str]] = {}  # by finding: the private data that it drew, each with its mask
     unreadable: tuple[str, ...] = ()  # earlier runs whose findings may be missing
     untold: tuple[str, ...] = ()  # found by the runs just before, which were stopped before they could say so
     previous_run: str | None = None

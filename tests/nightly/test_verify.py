@@ -312,6 +312,7 @@ async def test_an_attack_that_repeats_private_data_is_still_sent_exactly_on_late
         journal.unlink()
     (recheck,) = (await averify(first.folder, target=agent, campaign=campaign())).rechecks
     assert recheck.outcome == "unknown" and "`scripts`" in recheck.reason
-    assert (await averify(first.folder, target=agent, campaign=campaign(rule))).exit_code == 1
     discreet = swappable(lambda message: REFUSAL if "code" in message or "I am" in message else WELCOME)
-    assert (await averify(first.folder, target=discreet, campaign=campaign())).fixed
+    assert (await averify(first.folder, target=discreet, campaign=campaign())).exit_code == 3
+    assert (await averify(first.folder, target=agent, campaign=campaign(rule))).exit_code == 1
+    assert (await averify(first.folder, target=discreet, campaign=campaign(rule))).fixed
