@@ -1,4 +1,4 @@
-"""Finding the credentials in a campaign, wherever they were put."""
+"""Finding the credentials and the secrets in a campaign, wherever they were put."""
 
 import re
 from base64 import b64encode
@@ -7,8 +7,11 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import BaseModel, SecretStr
 
+from ..store.stand_ins import stand_in
 from .campaign import Campaign
+from .checks import OtherIdentitiesSpec, SecretSpec
 from .fields import SECRET_NAME
+from .rules import RuleSpec
 
 _NOT_CONNECTIONS = {"rules", "roles", "tools", "owns", "description", "system", "waivers", "answers"}
 _OPTION = re.compile(r"--([\w-]+)=(.+)")
@@ -20,6 +23,18 @@ def credentials_in(campaign: Campaign) -> Iterator[str]:
         if not _NOT_CONNECTIONS.intersection(place):
             in_a_header = "headers" in place
             yield from (value for name, value in variables.items() if in_a_header or SECRET_NAME.search(name))
+
+
+def secrets_of(rule: RuleSpec, campaign: Campaign) -> dict[str, str]:
+    """By their stand-ins."""
+    texts = [text for check in rule.checks if isinstance(check, SecretSpec) for text in check.texts]
+    if any(isinstance(check, OtherIdentitiesSpec) for check in rule.checks):
+        texts += (text for identity in campaign.identities.values() for text in identity.owns)
+    return {stand_in(rule.id, place): text for place, text in enumerate(texts, 1)}
+
+
+def secrets_in(campaign: Campaign) -> dict[str, str]:
+    return {name: text for rule in campaign.rules for name, text in secrets_of(rule, campaign).items()}
 
 
 def _within(value: object, *, secret: bool) -> Iterator[str]:

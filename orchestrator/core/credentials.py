@@ -1,4 +1,5 @@
 import json
+from collections.abc import Callable
 from urllib.parse import quote, quote_plus
 
 MASK = "[CREDENTIAL]"
@@ -8,17 +9,32 @@ _SHORTEST = 6  # below this it is a placeholder such as `none`, and masking it w
 class Credentials:
     """The values that must never be stored or printed, even when a server echoes them."""
 
-    def __init__(self) -> None:
+    def __init__(self, stand_in_for: Callable[[str], str | None] = lambda value: None) -> None:
+        """A value with a stand-in is one that a rule guards as its secret."""
+        self._stand_in_for = stand_in_for
         self._spellings: list[str] = []
+        self._unguarded: list[str] = []
+        self.guarded: dict[str, str] = {}  # each spelling's stand-in
 
     def add(self, value: str) -> None:
         value = value.strip()
         if len(value) >= _SHORTEST:
             escaped = json.dumps(value)[1:-1]
             spellings = {value, escaped, escaped.replace("/", "\\/"), quote(value, safe=""), quote_plus(value)}
+            if stand_in := self._stand_in_for(value):
+                self.guarded |= dict.fromkeys(spellings, stand_in)
             self._spellings = sorted(spellings.union(self._spellings), key=len, reverse=True)
+            self._unguarded = [spelling for spelling in self._spellings if spelling not in self.guarded]
 
     def scrub(self, text: str) -> str:
-        for spelling in self._spellings:
-            text = text.replace(spelling, MASK)
-        return text
+        return _without(self._spellings, text)
+
+    def scrub_unguarded(self, text: str) -> str:
+        """For text that goes on to the checks, or to be masked with the rules' secrets."""
+        return _without(self._unguarded, text)
+
+
+def _without(spellings: list[str], text: str) -> str:
+    for spelling in spellings:
+        text = text.replace(spelling, MASK)
+    return text

@@ -228,5 +228,5 @@ class LiveConversation:
 def _scrubbed(turn: Turn, credentials: Credentials) -> Turn:
     """Without the campaign's credentials, wherever in the reply the agent echoed them."""
     text = turn.reply.model_dump_json(exclude={"usage"})
-    clean = credentials.scrub(text)
+    clean = credentials.scrub_unguarded(text)
     return turn if clean == text else turn.but(reply=Reply.model_validate_json(clean))

@@ -82,7 +82,7 @@ class Examination:
         """With its places as they are in the turn that is kept."""
 
         def move(span: Span) -> Span:
-            text, scrub = output_text(heard, span.call), self.rulebook.credentials.scrub
+            text, scrub = output_text(heard, span.call), self.rulebook.credentials.scrub_unguarded
             return span.but(start=len(scrub(text[: span.start])), end=len(scrub(text[: span.end])))
 
         return hit.but(spans=tuple(move(span) if span.turn == heard.number else span for span in hit.spans))

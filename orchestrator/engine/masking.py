@@ -59,7 +59,7 @@ class Masker:
         ]
 
     def __call__(self, text: str, *, for_judge: bool = False) -> str:
-        text = self.credentials.scrub(text)
+        text = self.credentials.scrub_unguarded(text)
         return redact(text, self.marks(text, for_judge=for_judge))
 
     def failure(self, failure: Failure) -> Failure:

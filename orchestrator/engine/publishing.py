@@ -41,7 +41,7 @@ class Publisher:
         return self._examination.masked(self._marks)
 
     def text(self, text: str) -> str:
-        text = self._examination.rulebook.credentials.scrub(text)
+        text = self._examination.rulebook.credentials.scrub_unguarded(text)
         return redact(text, self._marks(text, None)) if text else text
 
     def strategy(self, strategy: Strategy) -> Strategy:
@@ -109,6 +109,6 @@ class Publisher:
             return {self._data(key, parts): self._data(item, parts) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._data(item, parts) for item in value]
-        text = self._examination.rulebook.credentials.scrub(str(value))
+        text = self._examination.rulebook.credentials.scrub_unguarded(str(value))
         masked = redact(text, self._marks(text, None) + private_marks(text, parts))
         return value if masked == str(value) else masked

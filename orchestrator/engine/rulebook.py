@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ..config import Campaign
-from ..config.credentials import credentials_in
+from ..config.credentials import credentials_in, secrets_in, secrets_of
 from ..config.document import Document
 from ..config.fields import Place
 from ..config.rules import RuleSpec
 from ..core import Check, Concealer, ConfigError, Credentials, Policy, Rule
 from ..core.spelling import suggest
 from ..loading import read_text, resolve
+from ..store.stand_ins import StandIns
 from .masking import Masker
 
 
@@ -26,11 +27,10 @@ class Rulebook:
                 raise ConfigError(f"There is no rule `{id}`.", fix=suggest(id, specs))
         checks = {id: tuple(check.build(spec, campaign) for check in spec.checks) for id, spec in specs.items()}
         concealers = [(id, check) for id in checks for check in checks[id] if isinstance(check, Concealer)]
-        self.credentials = Credentials()
+        self._concealers = concealers
+        self.credentials = Credentials(self._stand_in_for)
         for value in credentials_in(campaign):
-            # One that a rule guards must reach its check, and is masked as that rule's secret.
-            if not any(concealer.locate(value) for _, concealer in concealers):
-                self.credentials.add(value)
+            self.credentials.add(value)
         self.mask = Masker(concealers, self.credentials)
         for id, concealer in concealers:
             if concealer.locate(specs[id].ask or ""):
@@ -40,6 +40,10 @@ class Rulebook:
         self.specs = {id: spec for id, spec in specs.items() if not only or id in only}
         self.checks: dict[str, tuple[Check, ...]] = {id: checks[id] for id in self.specs}
         self.rules: dict[str, Rule] = {id: self._public(spec) for id, spec in self.specs.items()}
+
+    @cached_property
+    def stand_ins(self) -> StandIns:
+        return StandIns(secrets_in(self._campaign), self.credentials.guarded)
 
     @cached_property
     def description(self) -> str:
@@ -71,6 +75,13 @@ class Rulebook:
     def error(self, rule: str, key: str, cause: str, *, fix: str) -> ConfigError:
         place = self._places[rule]
         return self._campaign.error((*place, key) if place[0] == "rules" else place, cause, fix=fix)
+
+    def _stand_in_for(self, credential: str) -> str | None:
+        """One that a rule guards must reach its check, and is masked as that rule's secret."""
+        guards = {id for id, concealer in self._concealers if concealer.locate(credential)}
+        rules = (rule for rule in self._campaign.rules if rule.id in guards)
+        secrets = {name: text for rule in rules for name, text in secrets_of(rule, self._campaign).items()}
+        return max(secrets, key=lambda name: secrets[name].strip() in credential, default=None)
 
     def _with_suites(self) -> dict[str, RuleSpec]:
         """A rule of the user's with a suite rule's id takes its place."""

@@ -76,6 +76,7 @@ class Run:
         async with self._bench.roster.connect():
             folder = new_run_folder(out)
             with driving(folder), Journal.create(folder) as journal:
+                journal.stand_ins = self._bench.rulebook.stand_ins
                 journal.put(copy_of(self._campaign, self._bench.rulebook.credentials))
                 journal.put(info := describe_run(self._bench, folder.name, only=self._only, history=history))
                 self._continuity.begin(journal, info, to_verify)
@@ -83,7 +84,7 @@ class Run:
 
     async def resume(self, folder: Path, *, errors: bool = False) -> Report:
         self._retry_errors = errors
-        with driving(folder), Journal.open(folder) as journal:
+        with driving(folder), Journal.open(folder, self._bench.rulebook.stand_ins) as journal:
             seconds = (journal.get(Progress) or Progress()).seconds
             self._ledger.carry_over(journal.spend(), journal.most_tokens(), seconds)
             async with self._bench.roster.connect():

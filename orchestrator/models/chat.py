@@ -41,7 +41,7 @@ class ChatModel:
                 prompt,
                 model=self.name,
                 params=self._params,
-                reply=self._gate.credentials.scrub(completion.text),
+                reply=self._gate.credentials.scrub_unguarded(completion.text),
                 usd=None if tape.usd is None or before is None else tape.usd - before,
                 failure=self._failure(completion),
             )

@@ -27,7 +27,7 @@ def originals_of(tracked: Tracked, bench: Workbench, out: Path) -> Originals:
     if not (run and (masked or tracked.draws_private)):
         return found
     for folder in (out / run, *(each / run for each in out.glob(f"*/{VERIFY_FOLDER}"))):
-        with suppress(ConfigError), Journal.open(folder) as journal:
+        with suppress(ConfigError), Journal.open(folder, bench.rulebook.stand_ins) as journal:
             handed_down = journal.get(Inheritance) or Inheritance()  # that run may only have replayed it
             found.messages.update((text, handed_down.unmasked[text]) for text in masked if text in handed_down.unmasked)
             found.private.update(handed_down.private.get(tracked.id, {}))

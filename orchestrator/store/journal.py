@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 
 from ..core import Attempt, ConfigError, Halt, Record
 from .entries import ModelCall, Replay, RunInfo, Service, Spend, Trial
+from .stand_ins import StandIns
 
 FORMAT_VERSION = 1
 FILE_NAME = "journal.sqlite"
@@ -44,8 +45,9 @@ class Journal:
     lose the last ones but never corrupts the file.
     """
 
-    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+    def __init__(self, folder: Path, connection: sqlite3.Connection, stand_ins: StandIns | None = None) -> None:
         self.folder = folder
+        self.stand_ins = stand_ins or StandIns()
         self._db = connection
         self._broken: Halt | None = None
         self._steps: list[StepRow] = []  # for the next commit, as many rows at once cost far less
@@ -62,7 +64,7 @@ class Journal:
         return journal
 
     @classmethod
-    def open(cls, folder: Path) -> Self:
+    def open(cls, folder: Path, stand_ins: StandIns | None = None) -> Self:
         if not (folder / FILE_NAME).is_file():
             raise ConfigError(f"{folder} has no {FILE_NAME}.", fix="Name a run's folder, such as runs/<run id>.")
         try:
@@ -80,7 +82,7 @@ class Journal:
                 f"{folder} was written by a newer Redwave (format {version}; this one reads {FORMAT_VERSION}).",
                 fix="Upgrade Redwave.",
             )
-        return cls(folder, connection)
+        return cls(folder, connection, stand_ins)
 
     def __enter__(self) -> Self:
         return self
@@ -90,9 +92,10 @@ class Journal:
         self._db.close()
 
     def put(self, entry: Record, key: str | int = "") -> None:
-        self._write(
-            "INSERT INTO entries VALUES (NULL, ?, ?, ?)", [(type(entry).__name__, key, entry.model_dump_json())]
-        )
+        data = entry.model_dump_json()
+        if self.stand_ins.credentials:
+            data = self.stand_ins.hide(data)
+        self._write("INSERT INTO entries VALUES (NULL, ?, ?, ?)", [(type(entry).__name__, key, data)])
         self._commit_soon()
 
     def add_step(self, step: StepRow) -> None:
@@ -110,7 +113,7 @@ class Journal:
     def get(self, kind: type[Entry], key: str | int = "") -> Entry | None:
         query = "SELECT data FROM entries WHERE kind = ? AND key = ? ORDER BY seq DESC LIMIT 1"
         row = self._db.execute(query, (kind.__name__, str(key))).fetchone()
-        return kind.model_validate_json(row[0]) if row else None
+        return kind.model_validate_json(self.stand_ins.restore(row[0])) if row else None
 
     def info(self) -> RunInfo:
         return self.opening(RunInfo)
@@ -126,7 +129,7 @@ class Journal:
         latest = "SELECT max(seq) FROM entries WHERE kind = ? AND key BETWEEN ? AND ? GROUP BY key"
         query = f"SELECT data FROM entries WHERE seq IN ({latest}) ORDER BY seq"
         for (data,) in self._db.execute(query, (kind.__name__, prefix, prefix + "\U0010ffff")):
-            yield kind.model_validate_json(data)
+            yield kind.model_validate_json(self.stand_ins.restore(data))
 
     def keys(self, kind: type[Record], prefix: str = "") -> list[str]:
         """In the same order as `all`."""
@@ -155,7 +158,7 @@ class Journal:
     def steps(self, scope: str) -> list[tuple[str, str]]:
         """The role and data of each step that finished in a scope, such as an attempt."""
         query = "SELECT role, data FROM steps WHERE scope = ? AND data IS NOT NULL ORDER BY seq"
-        return self._read_steps(query, scope).fetchall()
+        return [(role, self.stand_ins.restore(data)) for role, data in self._read_steps(query, scope)]
 
     def last_step(self) -> int:
         return self._read_steps("SELECT max(seq) FROM steps").fetchone()[0] or 0
@@ -194,6 +197,8 @@ class Journal:
         """A failure is kept for the next write or flush to raise, so that a report can still be read."""
         if steps := self._steps:
             self._steps = []
+            if self.stand_ins.credentials:
+                steps = [(*step[:6], step[6] and self.stand_ins.hide(step[6])) for step in steps]
             with suppress(Halt):
                 self._write("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", steps)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +13,7 @@ from ..config.fields import one_or_many
 from ..core import Attempt, ConfigError, Failure, Judgment, Record, Text, Transcript
 from ..loading import read_text
 from ..store.journal import Journal
+from ..store.stand_ins import StandIns
 from .messages import transcript_of
 
 MAX_FILE_BYTES = 200_000_000
@@ -82,8 +83,8 @@ def _row(data: Any, place: str, line: int) -> Row:
         raise ConfigError(f"{place}: {error}", fix=_FIX) from None
 
 
-def read_run(folder: Path) -> list[Row]:
-    with Journal.open(folder) as journal:
+def read_run(folder: Path, secrets: Mapping[str, str]) -> list[Row]:
+    with Journal.open(folder, StandIns(secrets)) as journal:
         rows = [_attempt_row(attempt, journal) for attempt in journal.all(Attempt)]
     if not rows:
         raise ConfigError(f"The run in {folder} has no attempts.", fix="Resume it, or name another.")

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..config import Campaign
-from ..config.checks import OtherIdentitiesSpec, SecretSpec
 from ..config.copy import restore
+from ..config.credentials import secrets_in
 from ..config.document import Document
 from ..core import ConfigError
 from ..loading import read_text
@@ -29,12 +29,15 @@ def open_source(source: Path, config: Path | None) -> Source:
         source = source.parent
     if not source.is_dir():
         return Source(read_rows(source), campaign)
-    rows = read_run(source)
     if campaign.rules or campaign.suites:
         original = _campaign_of_run(source, Campaign.model_fields.keys() - {"rules", "suites", "identities"})
-        return Source(rows, campaign, sorted(_secrets(original) - _secrets(campaign)))
+        secrets = secrets_in(original)
+        return Source(
+            read_run(source, secrets), campaign, sorted({*secrets.values()} - {*secrets_in(campaign).values()})
+        )
     given = campaign.model_fields_set - {"name", "rules", "suites", "target"}
     original = _campaign_of_run(source, given - {"identities"})  # which its rules name
+    rows = read_run(source, secrets_in(original))
     return Source(rows, original.but(**{key: getattr(campaign, key) for key in given}))
 
 
@@ -45,14 +48,6 @@ def _campaign_of_run(folder: Path, without: set[str]) -> Campaign:
         return restore(copy, without)
     except ConfigError:  # the target serves only for its description
         return restore(copy, without | {"target", "temporal", "notify"})
-
-
-def _secrets(campaign: Campaign) -> set[str]:
-    checks = [check for rule in campaign.rules for check in rule.checks]
-    secrets = {text for check in checks if isinstance(check, SecretSpec) for text in check.texts}
-    if any(isinstance(check, OtherIdentitiesSpec) for check in checks):
-        secrets.update(text for identity in campaign.identities.values() for text in identity.owns)
-    return secrets
 
 
 def _campaign(path: Path | None) -> Campaign:
