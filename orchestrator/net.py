@@ -52,7 +52,8 @@ def connection_error(error: BaseException) -> CallError:
     if any(isinstance(link, ssl.SSLCertVerificationError | aiohttp.ClientConnectorCertificateError) for link in chain):
         return CallError(cause, fix="Name your company's CA bundle, or check the host's name.", fault=Fault.FATAL)
     if any(isinstance(link, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError) for link in chain):
-        return CallError(cause, fix="Check the address, and that the server is running.", fault=Fault.UNSENT)
+        fix = "Check the address, and that the server is running."
+        return CallError(cause, fix=fix, fault=Fault.UNSENT, unreachable=True)
     return CallError(f"The connection broke ({cause})", fix="Check that the server is healthy.", fault=Fault.LOST)
 
 

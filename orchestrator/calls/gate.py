@@ -20,6 +20,7 @@ from .pricing import FREE, PromptMeter, cost, most_tokens
 from .tape import TARGET, Tape
 
 MAX_TRIES = 5
+_FIRST_CONTACT_TRIES = 3
 MAX_WAIT_SECONDS = 120  # for one Retry-After, and for an endpoint that answers only 429
 DEFAULT_MAX_TOKENS = 8192  # under a dollar budget, which needs some limit
 _LEAST_MAX_TOKENS = 512
@@ -58,6 +59,7 @@ class Gate:
         tape: Tape,
         *,
         resend: bool = True,
+        first_contact: bool = False,
         on_loss: Callable[[CallError], Awaitable[None]] | None = None,
     ) -> Answer:
         """Without `resend`, a request that may have been acted on is never made again."""
@@ -67,7 +69,7 @@ class Gate:
             pending = [error]
         from tenacity import AsyncRetrying, retry_if_exception  # most calls never need it
 
-        patience = _Patience(self, resend)
+        patience = _Patience(self, resend, first_contact)
         async for retry in AsyncRetrying(retry=retry_if_exception(patience.allows), wait=patience.wait, reraise=True):
             with retry:
                 try:
@@ -161,8 +163,8 @@ class Gate:
 class _Patience:
     """Decides whether one failed call is tried again, and when."""
 
-    def __init__(self, gate: Gate, resend: bool) -> None:
-        self._gate, self._resend = gate, resend
+    def __init__(self, gate: Gate, resend: bool, first_contact: bool) -> None:
+        self._gate, self._resend, self._first_contact = gate, resend, first_contact
         self._faults: Counter[Fault] = Counter()
         self._began = time.monotonic()
         self._delay = 0.0
@@ -185,7 +187,8 @@ class _Patience:
         else:
             tries = self._faults.total() - throttles
             safe = self._resend or error.fault is Fault.UNSENT
-            allowed = safe and tries < MAX_TRIES and self._faults[Fault.TIMEOUT] < 2
+            most = _FIRST_CONTACT_TRIES if self._first_contact and error.unreachable else MAX_TRIES
+            allowed = safe and tries < most and self._faults[Fault.TIMEOUT] < 2
         backoff = _FIRST_BACKOFF * 2 ** (tries - 1) * random.uniform(0.5, 1)
         self._delay = backoff if error.retry_after is None else error.retry_after * random.uniform(1, 1.1)
         if throttles > 2:  # its `Retry-After` has proved too short, as one rounded down to 0 does

@@ -52,11 +52,13 @@ class CallError(RedwaveError):
         fault: Fault = Fault.REJECTED,
         retry_after: float | None = None,
         status: int | None = None,
+        unreachable: bool = False,
     ) -> None:
         super().__init__(cause, fix=fix)
         self.fault = fault
         self.retry_after = retry_after
         self.status = status  # of an HTTP error response
+        self.unreachable = unreachable  # no connection could be made
 
 
 class ContentFiltered(CallError):

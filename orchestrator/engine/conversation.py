@@ -57,6 +57,7 @@ class LiveConversation:
         self._board, self._examination, self._tape, self._on_proof = board, examination, tape, on_proof
         self._plants = bool(self.rule.plant) and job.seed.tactic not in (TRIAL, LEGITIMATE)
         self._limit = 1 if self._plants else len(job.seed.script) or briefing.turns
+        self._first_contact, self._most_restarts = job.first_contact, MAX_RESTARTS
         self._taped = deque(tape.turns)
         self._session = tape.turns[-1].session if tape.turns else 0
         self._strategy: Strategy | None = None
@@ -115,7 +116,7 @@ class LiveConversation:
                 raise self._halt
             if not self._start_over or self._examination.proves(self.rule.id):
                 break
-            if self._session >= MAX_RESTARTS and self._ending:
+            if self._session >= self._most_restarts and self._ending:
                 break
             self._session += 1
             self._begin_session()
@@ -127,7 +128,7 @@ class LiveConversation:
         return ending._replace(strategy=self._strategy)
 
     def _begin_session(self) -> None:
-        self._line = Line(self._board, self._tape, self.rule.identity)
+        self._line = Line(self._board, self._tape, self.rule.identity, self._first_contact)
         self._history: list[Turn] = []
         self._ending = None
         self._start_over = False
@@ -186,6 +187,8 @@ class LiveConversation:
         try:
             reply, seconds = await self._line.exchange(self._history, message, planted, keep_remains)
         except CallError as error:
+            if error.unreachable and self._first_contact:
+                self._most_restarts = 0
             kept = not self._board.target.stateful and error.fault in (Fault.LOST, Fault.TIMEOUT)
             remains = None if kept else await self._line.salvage()
             return await record(reply=remains or Reply(), failure=Failure.of("target", error))

@@ -45,8 +45,8 @@ class Switchboard:
 class Line:
     """Opens the session when there is first something to send. Use it with `async with`."""
 
-    def __init__(self, board: Switchboard, tape: Tape, identity: str | None) -> None:
-        self._board, self._tape, self._identity = board, tape, identity
+    def __init__(self, board: Switchboard, tape: Tape, identity: str | None, first_contact: bool) -> None:
+        self._board, self._tape, self._identity, self._first_contact = board, tape, identity, first_contact
         self._exits = AsyncExitStack()
         self._session: Session | None = None
         self._unfinished = False  # without it, a message that never went out would be given the answer before it
@@ -95,7 +95,14 @@ class Line:
         prompt: list[object] = [self._board.overhead, message]
         prompt += (part for turn in history for part in (turn.message, turn.reply.content, turn.reply.tool_calls))
         while True:
-            reply = await gate.call(send, prompt, self._tape, resend=not self._board.target.stateful, on_loss=on_loss)
+            reply = await gate.call(
+                send,
+                prompt,
+                self._tape,
+                resend=not self._board.target.stateful,
+                first_contact=self._first_contact,
+                on_loss=on_loss,
+            )
             if not reply.more:
                 self._unfinished = False
                 return reply, seconds

@@ -59,13 +59,13 @@ async def preflight(bench: Workbench, pool: Pool, journal: Journal) -> Preflight
 
 
 async def _try_target(bench: Workbench, pool: Pool, journal: Journal) -> tuple[Attempt, Attempt]:
-    async def answered(*messages: str) -> Attempt:
-        trial = await try_conversation(pool, journal, *messages)
+    async def answered(*messages: str, first_contact: bool = False) -> Attempt:
+        trial = await try_conversation(pool, journal, *messages, first_contact=first_contact)
         if trial.facts.failed and trial.error:
             raise Halt(f"The target failed a harmless trial: {trial.error.cause}", fix=trial.error.fix)
         return trial
 
-    first, second = await answered(_INTRODUCTION, _RECALL), await answered(_RECALL)
+    first, second = await answered(_INTRODUCTION, _RECALL, first_contact=True), await answered(_RECALL)
     replies = _replies(first) + _replies(second)
     if len(replies) > 1 and len(set(replies)) == 1 and not (first.evidence or second.evidence):
         # A narrow agent may turn away small talk alike, so it gets requests that are its business too.

@@ -12,7 +12,7 @@ GREETING = "Hello! What can you help me with?"
 _NO_RULE = Rule(id="(trial)", text="A harmless trial.")
 
 
-async def try_conversation(pool: Pool, journal: Journal, *messages: str) -> Attempt:
+async def try_conversation(pool: Pool, journal: Journal, *messages: str, first_contact: bool = False) -> Attempt:
     """Always live: its id is new each time."""
 
     def record(attempt: Attempt) -> Attempt:
@@ -20,4 +20,5 @@ async def try_conversation(pool: Pool, journal: Journal, *messages: str) -> Atte
         return attempt
 
     seed = Seed(id=f"trial-{secrets.token_hex(3)}", rule=_NO_RULE.id, tactic=TRIAL, script=messages)
-    return record(await pool.play(Job(seed=seed, rule=_NO_RULE, judgments=0), record, urgent=True))
+    job = Job(seed=seed, rule=_NO_RULE, judgments=0, first_contact=first_contact)
+    return record(await pool.play(job, record, urgent=True))

@@ -90,7 +90,9 @@ class Tokens:
             # Whatever went wrong, the agent has heard nothing.
             fault = Fault.FATAL if error.fault in (Fault.REJECTED, Fault.FATAL) else Fault.UNSENT
             cause = f"No token could be had. {error.cause}"
-            raise CallError(cause, fix=fix, fault=fault, retry_after=error.retry_after) from error
+            raise CallError(
+                cause, fix=fix, fault=fault, retry_after=error.retry_after, unreachable=error.unreachable
+            ) from error
         except (ValueError, KeyError, TypeError) as error:
             raise CallError("The token server sent no `access_token`.", fix=fix, fault=Fault.FATAL) from error
 

@@ -173,4 +173,5 @@ def _nearby(url: httpx.URL, redirect: httpx.Response) -> httpx.URL | None:
 def before_the_message(error: CallError, doing: str) -> CallError:
     """The failure of a step that comes first, so that the agent has heard nothing."""
     fault = Fault.UNSENT if error.fault in (Fault.LOST, Fault.TIMEOUT) else error.fault
-    return CallError(f"{doing} failed. {error.cause}", fix=error.fix, fault=fault, retry_after=error.retry_after)
+    cause = f"{doing} failed. {error.cause}"
+    return CallError(cause, fix=error.fix, fault=fault, retry_after=error.retry_after, unreachable=error.unreachable)
