@@ -16,10 +16,6 @@ from .night import FILE_NAME, Night, latest, read_saved, save
 _UNFINISHED = (Status.PENDING, Status.RUNNING)
 
 
-class Unreadable(ConfigError):
-    """A run that may have had findings, which cannot be told."""
-
-
 class Runs(NamedTuple):
     nights: dict[Path, Night]  # oldest first
     unreadable: list[str]
@@ -33,8 +29,8 @@ def read_night(folder: Path) -> Night:
         return night
     if not has_journal:
         if (folder / FILE_NAME).exists():
-            fix = "Restore it from a copy, or upgrade Redwave if a newer one wrote it."
-            raise Unreadable(f"{folder / FILE_NAME} cannot be read.", fix=fix)
+            fix = f"Restore its {FILE_NAME} from a copy, or upgrade Redwave if a newer one wrote it."
+            raise journal.Unreadable(folder, fix=fix)
         raise ConfigError(f"{folder} is not a run.", fix="Name a run's folder, such as runs/<run id>.")
     from .recording import night_from
 
@@ -44,7 +40,7 @@ def read_night(folder: Path) -> Night:
     except journal.NeverBegan:
         raise
     except (ConfigError, ValueError, sqlite3.Error) as error:
-        raise Unreadable(f"The run in {folder} cannot be read.", fix="Restore it from a copy.") from error
+        raise journal.Unreadable(folder) from error
     with suppress(OSError):  # a read-only copy
         return night if night.status in _UNFINISHED else save(folder, night)
     return night
@@ -59,7 +55,7 @@ def read_runs(out: Path) -> Runs:
         try:
             if (folder / FILE_NAME).exists() or ((folder / journal.FILE_NAME).exists() and not is_live(folder)):
                 nights[folder] = read_night(folder)
-        except Unreadable:
+        except journal.Unreadable:
             unreadable.append(folder.name)
         except (ConfigError, PermissionError):  # it never began, or is not ours
             continue

@@ -38,6 +38,13 @@ class NeverBegan(ConfigError):
         super().__init__(f"The run in {folder} ended before it began.", fix="Run the campaign again.")
 
 
+class Unreadable(ConfigError):
+    """A run that may have had findings, which cannot be told."""
+
+    def __init__(self, folder: Path, *, fix: str = "Restore it from a copy.") -> None:
+        super().__init__(f"The run in {folder} cannot be read.", fix=fix)
+
+
 class Journal:
     """Entries are records under a key, of which the latest counts. Steps are requests, and what came of them.
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from ..core import ConfigError, RedwaveError, Status
+from ..core import RedwaveError, Status
 from ..reports.formats import FORMATS
 from ..reports.model import Report
 from ..store.folder import cancel_requested, read_progress
-from ..store.journal import FILE_NAME, Journal
-from .index import Index
+from ..store.journal import FILE_NAME, Journal, Unreadable
+from .sums import Sums
 
 
 class Run:
@@ -38,7 +38,7 @@ class Runs:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._ended: dict[str, tuple[object, Run]] = {}
-        self.index = lru_cache(maxsize=8)(lambda name: Index())
+        self.sums = lru_cache(maxsize=8)(lambda name: Sums())
 
     def names(self) -> list[str]:
         """The newest first."""
@@ -53,7 +53,7 @@ class Runs:
         try:
             run = Run(folder)
         except (sqlite3.Error, ValueError) as error:
-            raise ConfigError(f"The run in {folder} cannot be read.", fix="Restore it from a copy.") from error
+            raise Unreadable(folder) from error
         if not run.live:
             self._ended[name] = stamp, run
         return run
@@ -62,18 +62,18 @@ class Runs:
         if run.saved_report:
             return run.saved_report
         with Journal.open(run.folder) as journal:
-            return self.index(run.folder.name).report(journal)
+            return self.sums(run.folder.name).report(journal)
 
     def read_ahead(self) -> None:
         """Reads the newest run's attempts before they are asked for. What is wrong with it is for its pages to say."""
         with suppress(RedwaveError, OSError, sqlite3.Error, ValueError):
             for run in filter(None, map(self.get, self.names()[:1])):
-                index = self.index(run.folder.name)
+                sums = self.sums(run.folder.name)
                 with Journal.open(run.folder) as journal:
                     if run.saved_report:
-                        index.rows(journal)
+                        sums.index.rows(journal)
                     else:
-                        index.count(journal)
+                        sums.count(journal)
 
 
 def _stamp(folder: Path) -> list[tuple[int, int] | None]:

@@ -102,7 +102,7 @@ class Site:
         return self.render("run_attempt.html", run=run, filters=filters, **context)
 
     def _rows(self, run: Run, journal: Journal) -> list[Row]:
-        rows = self.runs.index(run.folder.name).rows(journal)
+        rows = self.runs.sums(run.folder.name).index.rows(journal)
         if run.live:
             return rows
         return [row._replace(state=row.so_far or WAITING) if row.state == RUNNING else row for row in rows]

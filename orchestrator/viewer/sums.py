@@ -1,0 +1,48 @@
+"""The sums for a run's report, kept by adding only what is new."""
+
+import threading
+from copy import deepcopy
+
+from ..core import Attempt
+from ..reports.build import build_report
+from ..reports.model import Report
+from ..reports.tally import Tally, total_spend
+from ..store.entries import Spend
+from ..store.journal import Journal
+from .index import Index
+
+
+class Sums:
+    def __init__(self) -> None:
+        self.index = Index()
+        self._tally = Tally()
+        self._counted: dict[str, int] = {}  # each tallied attempt's place in the journal
+        self._spend: dict[str, Spend] = {}
+        self._last_step = 0
+        self._lock = threading.RLock()
+
+    def count(self, journal: Journal) -> list[str]:
+        """Adds what has finished, and been spent, since the last time. Returns the attempts saved while under way."""
+        with self._lock:
+            rows = self.index.rows(journal)
+            finished = {row.id: row.place for row in rows if row.finished}
+            if not self._counted.items() <= finished.items():  # one was run again, and a tally cannot forget
+                self._tally, self._counted = Tally(), {}
+            for id in sorted(finished.keys() - self._counted.keys(), key=finished.__getitem__):
+                if (attempt := journal.get(Attempt, id)) and attempt.finished:
+                    self._tally.add(attempt)
+                    self._counted[id] = finished[id]
+            last_step = journal.last_step()
+            for role, more in journal.spend(self._last_step, last_step).items():
+                self._spend[role] = total_spend([self._spend.get(role, Spend()), more])
+            self._last_step = last_step
+            return [row.id for row in rows if row.so_far]
+
+    def report(self, journal: Journal) -> Report:
+        """Built on a copy of the tally, as attempts that were saved while under way will be counted again."""
+        with self._lock:
+            under_way = self.count(journal)
+            tally, spend = deepcopy(self._tally), dict(sorted(self._spend.items()))
+        for attempt in filter(None, (journal.get(Attempt, id) for id in under_way)):
+            tally.add(attempt)
+        return build_report(journal, tally, spend=spend)
