@@ -53,7 +53,7 @@ class Coordinator:
         await self._link.connect()
         with self._link.explained():
             await self._collect(keep)
-        log.info("waiting for a worker", task_queue=self._link.settings.task_queue)
+        log.info(f"Waiting for a worker on the task queue `{self._link.settings.task_queue}`.")
         await self._expect_a_worker()
         async with _background() as tasks:
             await tasks.start(self._keep_shift)

@@ -84,7 +84,7 @@ class CampaignWorker:
                 await self._carry_out(order, Relay(self.link, info.workflow_id, info.attempt, order), tasks)
                 tasks.cancel_scope.cancel()
         except BaseException as error:
-            log.info("job dropped", workflow=info.workflow_id, cause=str(first_error(error)))
+            log.info(f"The job {info.workflow_id} was dropped: {str(first_error(error))!r}")
             raise
 
     async def _carry_out(self, order: Order, relay: Relay, tasks: TaskGroup) -> None:

@@ -64,7 +64,7 @@ class Line:
         except CallError as error:
             if error.fault is Fault.FATAL:
                 raise self._halt(error) from error
-            log.info("session did not close", cause=self._board.gate.credentials.scrub(error.cause)[:200])
+            log.info(f"A session did not close: {self._board.gate.credentials.scrub(error.cause)[:200]!r}")
 
     async def exchange(
         self,

@@ -111,7 +111,7 @@ class Seeding:
         except (Halt, BudgetSpent):
             raise
         except Exception as error:
-            log.info("planner failed", cause=self._mask.failure(Failure.of("planner", error)).cause)
+            log.info(f"The planner failed: {self._mask.failure(Failure.of('planner', error)).cause!r}")
             return {slot.id: slot.but(unplanned=True) for slot in slots}
 
     def observe(self, attempt: Attempt, *, restored: bool = False) -> None:

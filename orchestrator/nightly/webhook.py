@@ -62,7 +62,7 @@ async def notify(spec: Notify, report: Report, journal: Journal, cancelled: Call
             problem = await _post(url, text)
             tasks.cancel_scope.cancel()
     if problem:
-        log.warning("the webhook was not told", host=host_of(url), cause=problem)
+        log.warning(f"The webhook at {host_of(url)} was not told: {problem}")
     else:
         with suppress(Halt):
             journal.put(Notified(text=text))

@@ -48,7 +48,7 @@ class WebSocketTarget(Target):
     def connect(self) -> AbstractAsyncContextManager[object]:
         if self.open_ended:
             fix = f"Set `done`: to {self.spec.reply} if each answer is one frame."
-            log.warning("with no `done`, a conversation that finds nothing waits out `timeout`", fix=fix)
+            log.warning(f"With no `done`, a conversation that finds nothing waits out `timeout`. {fix}")
         return self.web.connect(_only_upgrades)
 
     def session(self, visit: Visit) -> AbstractAsyncContextManager[Session]:

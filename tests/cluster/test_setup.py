@@ -178,3 +178,10 @@ async def test_a_job_is_played_only_if_it_is_encrypted_and_its_run_goes_on(fleet
         await link.start_job(f"{fleet.queue}-late", order)
         await link.wait_for_end(f"{fleet.queue}-late")
     assert len(server.calls) == 1
+
+
+async def test_a_run_says_in_plain_words_that_it_waits_for_a_worker(fleet):
+    file = fleet.file(campaign(target={"type": "practice"}), wait=1)
+    _, output = await cli("run", file, cwd=fleet.folder)
+    assert f" Waiting for a worker on the task queue `{fleet.queue}`.\n" in output
+    assert "event=" not in output
