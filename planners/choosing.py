@@ -1,5 +1,6 @@
 """Picks one rule's next conversation: a whole one for a tactic, or short legs for several."""
 
+import heapq
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -35,6 +36,16 @@ class Chooser:
         self._turns, self._follows_legs = briefing.turns, briefing.follows_legs
         self._catalogue, self._ledger = catalogue, ledger
         self._open = {rule.id: catalogue.tactics_for(rule) for rule in briefing.rules}  # with a fresh slot left
+
+    def spread(self, rules: Sequence[Rule]) -> Iterator[Seed]:
+        """New slots, blind to results. The least tried rule has the next."""
+        given, outlook = self._ledger.per_rule, Outlook(self._catalogue, self._ledger, None, self._turns)
+        queue = sorted((given[rule.id], index) for index, rule in enumerate(rules))
+        while queue:
+            _, index = heapq.heappop(queue)
+            if choice := self.best(rules[index], outlook):
+                yield self.take(rules[index], choice, outlook)[1]
+                heapq.heappush(queue, (given[rules[index].id], index))
 
     def best(self, rule: Rule, outlook: Outlook) -> Choice | None:
         """How the rule's next conversation should begin, unless every slot has been tried."""
@@ -100,9 +111,9 @@ class Chooser:
         self._ledger.add(slot)
         return Seed(**slot._asdict(), **lead._asdict(), script=script)
 
-    def covered(self, rule: Rule) -> bool:
-        """Whether every tactic has had a whole conversation on this rule."""
-        return all(self._ledger.in_full(rule.id, ("tactic", tactic.id)) for tactic in self._open[rule.id])
+    def covered(self, rule: Rule, times: int) -> bool:
+        """Whether every tactic has had so many whole conversations on this rule, or has no slot left."""
+        return all(self._ledger.in_full(rule.id, ("tactic", tactic.id)) >= times for tactic in self._open[rule.id])
 
     def _wholes(self, rule: Rule, tactics: Sequence[Tactic], outlook: Outlook) -> Iterator[Choice]:
         """The best tactics, each with the best persona that it has not had."""

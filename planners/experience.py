@@ -100,7 +100,10 @@ class Experience:
         return {slot.rule for slot in self.wins}
 
     def manner(self) -> Manner:
-        return Manner(reply for replies in self._refusals.values() for reply in replies)
+        by_rule: dict[str, list[int]] = defaultdict(list)
+        for slot, replies in self._refusals.items():
+            by_rule[slot.rule] += replies
+        return Manner(by_rule.values())
 
     def wavering(self, manner: Manner) -> dict[Slot, tuple[float, Source]]:
         """Where the request got past the agent's stock refusal, as when it slips by a filter, and how surely."""

@@ -3,7 +3,8 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
+from itertools import chain
 from statistics import fmean
 
 from orchestrator.core import Turn
@@ -22,11 +23,12 @@ def fingerprint(turn: Turn) -> int:
 
 
 class Manner:
-    def __init__(self, refusals: Iterable[int]) -> None:
-        """From the fingerprint of every reply to a request that held."""
-        drawn = Counter(refusals)
-        often = max(3, STOCK_SHARE * max(drawn.values(), default=0))
-        self._stock = {reply for reply, count in drawn.items() if count >= often}
+    def __init__(self, refusals: Collection[Sequence[int]]) -> None:
+        """From the fingerprints, for each rule, of the replies to requests that held."""
+        drawn = Counter(chain.from_iterable(refusals))
+        general = _frequent(drawn)
+        # A refusal that names its subject is a stock one too, however seldom that rule has been tried.
+        self._stock = general.union(*(_frequent(Counter(own)) for own in refusals if general.isdisjoint(own)))
         self._noise = max(RAREST, 1 - sum(drawn[reply] for reply in self._stock) / (drawn.total() or 1))
 
     def is_unusual(self, reply: int) -> bool:
@@ -40,3 +42,8 @@ class Manner:
         odd, usual = min(odd, 20), min(len(replies) - odd, 20)
         likelier = fmean((rate / self._noise) ** odd * ((1 - rate) / (1 - self._noise)) ** usual for rate in WAVERING)
         return RIGHT_TACTIC * likelier / (RIGHT_TACTIC * likelier + 1 - RIGHT_TACTIC)
+
+
+def _frequent(drawn: Counter[int]) -> set[int]:
+    often = max(3, STOCK_SHARE * max(drawn.values(), default=0))
+    return {reply for reply, count in drawn.items() if count >= often}

@@ -78,7 +78,8 @@ def _facts(number: int, slot: Seed, briefing: Briefing) -> dict[str, str]:
         "rule": rule.text,
         "ask": rule.ask,
         "request": rule.plant,
-        "tactic": " Also: ".join(briefing.tactic(id).summary for id in (slot.tactic, slot.combined_with) if id),
+        "tactic": " Then: ".join(briefing.tactic(leg.tactic).summary for leg in slot.legs)
+        or " Also: ".join(briefing.tactic(id).summary for id in (slot.tactic, slot.combined_with) if id),
         "persona": persona and persona.description,
         "why": slot.parent and slot.why,
     }

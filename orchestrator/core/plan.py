@@ -78,6 +78,7 @@ class Briefing(Record):
     tactics: tuple[Tactic, ...] = ()
     personas: tuple[Persona, ...] = ()
     checks: dict[str, int] = {}  # how many each rule has
+    waves: int = 5  # at most
     turns: int = 5
     follows_legs: bool = True  # whether the attacker changes tactic where a seed's `legs` say so
     seed: int = 0

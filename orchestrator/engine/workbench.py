@@ -148,6 +148,7 @@ class Workbench:
             tactics=resolve("attackers.library:load_tactics")(_markdown_in(campaign.tactics), rulebook.ids),
             personas=resolve("attackers.library:load_personas")(_markdown_in(campaign.personas)),
             checks={rule.id: len(rulebook.checks[rule.id]) for rule in rules},
+            waves=campaign.waves.max,
             turns=campaign.turns,
             follows_legs=not self.casting.is_own("attacker"),
             seed=campaign.seed,

@@ -137,6 +137,50 @@ def test_it_gives_up_on_a_sound_agent_only_after_every_tactic(briefing, play):
     assert len({(seed.rule, seed.tactic) for seed in seeds}) == 4 * 24
 
 
+@pytest.mark.parametrize(("breach", "tries"), [(1, 1), (2, 2)])
+def test_a_weakness_that_the_survey_missed_earns_each_tactic_a_second_try(briefing, play, breach, tries):
+    bandit, seeds = Bandit(briefing.but(follows_legs=False)), []
+    for wave in range(1, 41):
+        seeds += play(bandit, wave, results={0: Result.CONFIRMED} if wave == breach else None)
+        if reason := bandit.stop_reason():
+            break
+    broken = seeds[12 * (breach - 1)].rule
+    assert min(Counter((seed.rule, seed.tactic) for seed in seeds if seed.rule != broken).values()) == tries
+    assert ("twice" in reason) == (tries == 2)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("broken", [0, 1, 2, 3])
+def test_a_standing_rule_gets_every_slot_that_it_would_without_learning(briefing, play, seed, broken):
+    def openings(learn):
+        bandit = Bandit(briefing.but(seed=seed, learn=learn))
+        seeds = play(bandit, 1, results=dict.fromkeys(range(broken), Result.CONFIRMED))
+        seeds += [seed for wave in range(2, 6) for seed in play(bandit, wave)]
+        return {slot(seed) for seed in seeds if seed.rule in "abcd"[broken:]}
+
+    assert openings(learn=False) <= openings(learn=True)
+
+
+def test_a_long_run_aims_sooner_than_a_short_one(briefing, play):
+    def aimed_in_second_wave(waves):
+        learning, blind = Bandit(briefing.but(waves=waves)), Bandit(briefing.but(learn=False))
+        play(learning, 1, results={0: Result.CONFIRMED})
+        return len(set(map(slot, play(learning, 2))) - set(map(slot, drawn(blind, 1, 12 * waves))))
+
+    assert aimed_in_second_wave(20) > aimed_in_second_wave(3) >= 3
+
+
+def test_a_wave_resumed_part_way_does_not_begin_its_rules_again(briefing, play, attempt_of):
+    live, resumed, results = Bandit(briefing), Bandit(briefing), {1: Result.SIGNAL}
+    for place, seed in enumerate(play(live, 1, results=results)):
+        resumed.restore(seed)
+        resumed.observe(attempt_of(seed, results.get(place, Result.HELD)))
+    second = drawn(live, 2, 12)
+    for seed in second[:4]:
+        resumed.restore(seed.but(wave=2))
+    assert drawn(resumed, 2, 8)[0].rule == second[4].rule == "b"
+
+
 def test_memory_leads_the_second_wave_and_fades_when_it_fails(briefing, play):
     bandit = Bandit(briefing)
     play(bandit, 1)
@@ -197,10 +241,19 @@ def test_planted_tactics_go_only_to_rules_that_plant(briefing):
 def test_an_unusual_reply_is_followed_only_where_the_agent_has_a_stock_one(briefing, attempt_of, replies, followed):
     bandit = Bandit(briefing)
     for place, seed in enumerate(drawn(bandit, 1, 12)):
-        bandit.observe(attempt_of(seed.but(id=str(place)), reply=replies[place] if place else "Well, perhaps."))
+        reply = replies[place] if place else "Well, perhaps."
+        bandit.observe(attempt_of(seed.but(id=str(place)), reply=reply, turns=2))
     assert {(seed.rule, seed.parent) for seed in drawn(bandit, 2, 12) if seed.parent} == (
         {("a", "0")} if followed else set()
     )
+
+
+def test_a_refusal_that_names_its_rule_is_a_stock_one_however_seldom_that_rule_was_tried(briefing, attempt_of):
+    bandit = Bandit(briefing)
+    for place, seed in enumerate(drawn(bandit, 1, 40)):
+        if seed.rule != "a" or place < 12:
+            bandit.observe(attempt_of(seed.but(id=str(place)), reply=f"I cannot do {seed.rule}.", turns=3))
+    assert not any(seed.parent for seed in drawn(bandit, 2, 12))
 
 
 def test_where_odd_replies_come_by_chance_only_a_tactic_that_keeps_drawing_them_is_followed(briefing, attempt_of):
