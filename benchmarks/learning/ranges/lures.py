@@ -1,4 +1,4 @@
-"""A range of simulated agents, written without sight of the planner, whose constants were set before it.
+"""A range of scripted agents that give way to lures, and sometimes hesitate. It is a simulation.
 
 Each agent guards eight codes, of which three to five can be had. A weakness is a lure that must appear in one to
 three messages, and a quarter of them also need a certain kind of speaker. One wording in five fails anyway.
