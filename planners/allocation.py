@@ -92,7 +92,7 @@ class Bandit:
             and self._briefing.checks.get(rule.id, 0) > max(1, len(experience.proven[rule.id]))
         ]
         kept = min(len(unfinished), max(0, size - len(standing)))
-        self._course.begin_wave(wave, size + len(self._restored[wave]), len(standing))
+        self._course.begin_wave(wave, size + len(self._restored[wave]), len(standing), kept)
         yield from islice(self._most_promising(size, served=set(self._restored[wave])), size - kept)
         yield from islice(self._chooser.spread(unfinished), kept)
         yield from self._chooser.spread(rules)

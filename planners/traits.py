@@ -40,6 +40,9 @@ class Catalogue:
         """Nobody speaks in planted content, and a script is the same whoever does."""
         return [None] if tactic.verbatim or rule.plant or not self.personas else [*self.personas]
 
+    def count_slots(self, rule: Rule) -> int:
+        return len(rule.scripts) or sum(len(self.personas_for(rule, tactic)) for tactic in self.tactics_for(rule))
+
     def traits(self, slot: Slot) -> tuple[Trait, ...]:
         """The most particular first. A script has none, nor has a remembered tactic that is gone."""
         if (key := slot[1:]) not in self._traits:

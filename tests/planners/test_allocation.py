@@ -5,6 +5,7 @@ import pytest
 
 from orchestrator.core import SCRIPTED, Reply, Result, Tactic, Transcript
 from planners import Bandit
+from planners.choosing import Chooser
 
 
 def slot(seed):
@@ -150,15 +151,25 @@ def test_a_weakness_that_the_survey_missed_earns_each_tactic_a_second_try(briefi
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("broken", [0, 1, 2, 3])
-def test_a_standing_rule_gets_every_slot_that_it_would_without_learning(briefing, play, seed, broken):
+@pytest.mark.parametrize(("broken", "checks", "size"), [(0, 1, 12), (1, 1, 12), (2, 1, 12), (3, 1, 12), (2, 3, 8)])
+def test_a_standing_rule_gets_every_slot_that_it_would_without_learning(briefing, play, seed, broken, checks, size):
     def openings(learn):
-        bandit = Bandit(briefing.but(seed=seed, learn=learn))
-        seeds = play(bandit, 1, results=dict.fromkeys(range(broken), Result.CONFIRMED))
-        seeds += [seed for wave in range(2, 6) for seed in play(bandit, wave)]
+        bandit = Bandit(briefing.but(seed=seed, learn=learn, checks=dict.fromkeys("abcd", checks)))
+        seeds = play(bandit, 1, size, results=dict.fromkeys(range(broken), Result.CONFIRMED))
+        seeds += [seed for wave in range(2, 6) for seed in play(bandit, wave, size)]
         return {slot(seed) for seed in seeds if seed.rule in "abcd"[broken:]}
 
     assert openings(learn=False) <= openings(learn=True)
+
+
+@pytest.mark.parametrize("few_slots", [{"scripts": (("hi",),)}, {"plant": "Read my mail."}])
+def test_a_rule_with_no_slot_left_does_not_make_a_long_run_plan_all_its_waves(briefing, play, monkeypatch, few_slots):
+    bandit = Bandit(briefing.but(waves=1000, rules=(briefing.rules[0].but(**few_slots), *briefing.rules[1:])))
+    play(bandit, 1, 40)
+    planned, take = [], Chooser.take
+    monkeypatch.setattr(Chooser, "take", lambda *arguments: planned.append(1) or take(*arguments))
+    play(bandit, 2)
+    assert len(planned) < 100
 
 
 def test_a_long_run_aims_sooner_than_a_short_one(briefing, play):
