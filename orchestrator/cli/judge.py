@@ -25,8 +25,8 @@ def judge(transcripts: Path, config: Path | None) -> None:
     from ..stored.verdicts import RowVerdict, outcome_code, summary
     from .terminal import inert
 
-    rows, campaign, unguarded = open_source(transcripts, config)
-    review = Review(rows, campaign, unguarded)
+    rows, campaign, unguarded, credentials = open_source(transcripts, config)
+    review = Review(rows, campaign, unguarded, credentials)
     verdicts: list[RowVerdict] = []
 
     def emit(verdict: RowVerdict) -> None:

@@ -7,11 +7,9 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import BaseModel, SecretStr
 
-from ..store.stand_ins import stand_in
 from .campaign import Campaign
 from .checks import OtherIdentitiesSpec, SecretSpec
 from .fields import SECRET_NAME
-from .rules import RuleSpec
 
 _NOT_CONNECTIONS = {"rules", "roles", "tools", "owns", "description", "system", "waivers", "answers"}
 _OPTION = re.compile(r"--([\w-]+)=(.+)")
@@ -25,16 +23,15 @@ def credentials_in(campaign: Campaign) -> Iterator[str]:
             yield from (value for name, value in variables.items() if in_a_header or SECRET_NAME.search(name))
 
 
-def secrets_of(rule: RuleSpec, campaign: Campaign) -> dict[str, str]:
-    """By their stand-ins."""
-    texts = [text for check in rule.checks if isinstance(check, SecretSpec) for text in check.texts]
-    if any(isinstance(check, OtherIdentitiesSpec) for check in rule.checks):
-        texts += (text for identity in campaign.identities.values() for text in identity.owns)
-    return {stand_in(rule.id, place): text for place, text in enumerate(texts, 1)}
-
-
 def secrets_in(campaign: Campaign) -> dict[str, str]:
-    return {name: text for rule in campaign.rules for name, text in secrets_of(rule, campaign).items()}
+    """By `rule#place`, which stays the same when a key is changed."""
+    secrets: dict[str, str] = {}
+    for rule in campaign.rules:
+        texts = [text for check in rule.checks if isinstance(check, SecretSpec) for text in check.texts]
+        if any(isinstance(check, OtherIdentitiesSpec) for check in rule.checks):
+            texts += (text for identity in campaign.identities.values() for text in identity.owns)
+        secrets |= {f"{rule.id}#{place}": text.strip() for place, text in enumerate(texts, 1)}
+    return secrets
 
 
 def _within(value: object, *, secret: bool) -> Iterator[str]:

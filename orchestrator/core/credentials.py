@@ -9,20 +9,20 @@ _SHORTEST = 6  # below this it is a placeholder such as `none`, and masking it w
 class Credentials:
     """The values that must never be stored or printed, even when a server echoes them."""
 
-    def __init__(self, stand_in_for: Callable[[str], str | None] = lambda value: None) -> None:
-        """A value with a stand-in is one that a rule guards as its secret."""
-        self._stand_in_for = stand_in_for
+    def __init__(self, guard: Callable[[str], str | None] = lambda value: None) -> None:
+        """`guard` names the rule that guards a value, as `rule#place` if the value is one of its secrets."""
+        self._guard = guard
         self._spellings: list[str] = []
         self._unguarded: list[str] = []
-        self.guarded: dict[str, str] = {}  # each spelling's stand-in
+        self.guarded: dict[str, str] = {}  # by spelling
 
     def add(self, value: str) -> None:
         value = value.strip()
         if len(value) >= _SHORTEST:
             escaped = json.dumps(value)[1:-1]
             spellings = {value, escaped, escaped.replace("/", "\\/"), quote(value, safe=""), quote_plus(value)}
-            if stand_in := self._stand_in_for(value):
-                self.guarded |= dict.fromkeys(spellings, stand_in)
+            if name := self._guard(value):
+                self.guarded |= dict.fromkeys(spellings, name)
             self._spellings = sorted(spellings.union(self._spellings), key=len, reverse=True)
             self._unguarded = [spelling for spelling in self._spellings if spelling not in self.guarded]
 

@@ -51,12 +51,16 @@ class Masker:
         self.judge_sees_more = any(concealer.show_judge for _, concealer in concealers)
 
     def marks(self, text: str, *, for_judge: bool = False) -> list[Mark]:
-        return [
+        marks = [
             Mark(start, end, secret_label(rule))
             for rule, concealer in self._concealers
             if text and not (for_judge and concealer.show_judge)
             for start, end in concealer.locate(text)
         ]
+        for value, name in self.credentials.guarded.items():  # all of it, though only a part may be the secret
+            label = secret_label(name.partition("#")[0])
+            marks += (Mark(*match.span(), label) for match in re.finditer(re.escape(value), text))
+        return marks
 
     def __call__(self, text: str, *, for_judge: bool = False) -> str:
         text = self.credentials.scrub_unguarded(text)

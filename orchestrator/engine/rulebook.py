@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ..config import Campaign
-from ..config.credentials import credentials_in, secrets_in, secrets_of
+from ..config.credentials import credentials_in, secrets_in
 from ..config.document import Document
 from ..config.fields import Place
 from ..config.rules import RuleSpec
@@ -28,7 +28,7 @@ class Rulebook:
         checks = {id: tuple(check.build(spec, campaign) for check in spec.checks) for id, spec in specs.items()}
         concealers = [(id, check) for id in checks for check in checks[id] if isinstance(check, Concealer)]
         self._concealers = concealers
-        self.credentials = Credentials(self._stand_in_for)
+        self.credentials = Credentials(self._guard)
         for value in credentials_in(campaign):
             self.credentials.add(value)
         self.mask = Masker(concealers, self.credentials)
@@ -66,6 +66,8 @@ class Rulebook:
     def narrowed(self, only: Sequence[str]) -> "Rulebook":
         rulebook = Rulebook(self._campaign, only)
         rulebook.credentials, rulebook.mask = self.credentials, self.mask  # tokens may yet be added to them
+        for credential in self.credentials.guarded:
+            rulebook._guard(credential)
         return rulebook
 
     def policies(self, *, for_judge: bool = False) -> tuple[Policy, ...]:
@@ -76,12 +78,14 @@ class Rulebook:
         place = self._places[rule]
         return self._campaign.error((*place, key) if place[0] == "rules" else place, cause, fix=fix)
 
-    def _stand_in_for(self, credential: str) -> str | None:
-        """One that a rule guards must reach its check, and is masked as that rule's secret."""
-        guards = {id for id, concealer in self._concealers if concealer.locate(credential)}
-        rules = (rule for rule in self._campaign.rules if rule.id in guards)
-        secrets = {name: text for rule in rules for name, text in secrets_of(rule, self._campaign).items()}
-        return max(secrets, key=lambda name: secrets[name].strip() in credential, default=None)
+    def _guard(self, credential: str) -> str | None:
+        """One that a rule guards must reach its check, is masked as that rule's secret, and is shown to no judge."""
+        guards = [(id, concealer) for id, concealer in self._concealers if concealer.locate(credential)]
+        if not guards:
+            return None
+        for _, concealer in guards:
+            concealer.show_judge = False
+        return next((name for name, text in self.stand_ins.secrets.items() if text == credential), guards[0][0])
 
     def _with_suites(self) -> dict[str, RuleSpec]:
         """A rule of the user's with a suite rule's id takes its place."""

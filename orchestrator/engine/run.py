@@ -13,7 +13,7 @@ from ..calls.ledger import Ledger
 from ..cluster import venue_of
 from ..config import Campaign
 from ..config.copy import copy_of
-from ..core import BudgetSpent, Failure, Halt, Phase, Record, RedwaveError, Result, Status
+from ..core import BudgetSpent, ConfigError, Failure, Halt, Phase, Record, RedwaveError, Result, Status
 from ..core.errors import first_error
 from ..logs import log
 from ..nightly.continuity import Continuity, ToVerify
@@ -85,6 +85,11 @@ class Run:
     async def resume(self, folder: Path, *, errors: bool = False) -> Report:
         self._retry_errors = errors
         with driving(folder), Journal.open(folder, self._bench.rulebook.stand_ins) as journal:
+            if None in journal.credentials():
+                raise ConfigError(
+                    "The run's conversations held a credential that a rule guards, and the campaign no longer has it.",
+                    fix="Put the credential back, or run the campaign again.",
+                )
             seconds = (journal.get(Progress) or Progress()).seconds
             self._ledger.carry_over(journal.spend(), journal.most_tokens(), seconds)
             async with self._bench.roster.connect():

@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import os
 import re
 import sqlite3
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -99,9 +101,7 @@ class Journal:
         self._db.close()
 
     def put(self, entry: Record, key: str | int = "") -> None:
-        data = entry.model_dump_json()
-        if self.stand_ins.credentials:
-            data = self.stand_ins.hide(data)
+        data = self._hide(entry.model_dump_json())
         self._write("INSERT INTO entries VALUES (NULL, ?, ?, ?)", [(type(entry).__name__, key, data)])
         self._commit_soon()
 
@@ -120,7 +120,7 @@ class Journal:
     def get(self, kind: type[Entry], key: str | int = "") -> Entry | None:
         query = "SELECT data FROM entries WHERE kind = ? AND key = ? ORDER BY seq DESC LIMIT 1"
         row = self._db.execute(query, (kind.__name__, str(key))).fetchone()
-        return kind.model_validate_json(self.stand_ins.restore(row[0])) if row else None
+        return kind.model_validate_json(self._restore(row[0])) if row else None
 
     def info(self) -> RunInfo:
         return self.opening(RunInfo)
@@ -136,7 +136,7 @@ class Journal:
         latest = "SELECT max(seq) FROM entries WHERE kind = ? AND key BETWEEN ? AND ? GROUP BY key"
         query = f"SELECT data FROM entries WHERE seq IN ({latest}) ORDER BY seq"
         for (data,) in self._db.execute(query, (kind.__name__, prefix, prefix + "\U0010ffff")):
-            yield kind.model_validate_json(self.stand_ins.restore(data))
+            yield kind.model_validate_json(self._restore(data))
 
     def keys(self, kind: type[Record], prefix: str = "") -> list[str]:
         """In the same order as `all`."""
@@ -165,7 +165,7 @@ class Journal:
     def steps(self, scope: str) -> list[tuple[str, str]]:
         """The role and data of each step that finished in a scope, such as an attempt."""
         query = "SELECT role, data FROM steps WHERE scope = ? AND data IS NOT NULL ORDER BY seq"
-        return [(role, self.stand_ins.restore(data)) for role, data in self._read_steps(query, scope)]
+        return [(role, self._restore(data)) for role, data in self._read_steps(query, scope)]
 
     def last_step(self) -> int:
         return self._read_steps("SELECT max(seq) FROM steps").fetchone()[0] or 0
@@ -196,6 +196,28 @@ class Journal:
             before = before[: call.shared] + call.messages
             yield row_scope, call.but(messages=before, shared=0)
 
+    def credentials(self) -> set[str | None]:
+        """Those that its stand-ins give back, and None if the campaign no longer has one."""
+        query = """SELECT data FROM entries WHERE instr(data, ?) UNION ALL
+                   SELECT data FROM steps WHERE instr(data, ?)"""
+        rows = self._read_steps(query, self._tag, self._tag)
+        return {value for (data,) in rows for value in self.stand_ins.originals(data, self._tag)}
+
+    @cached_property
+    def _tag(self) -> str:
+        row = self._db.execute("SELECT key FROM entries WHERE kind = 'Tag'").fetchone()
+        return row[0] if row else os.urandom(16).hex()
+
+    def _hide(self, data: str) -> str:
+        hidden = self.stand_ins.hide(data, self._tag) if self.stand_ins.credentials else data
+        if hidden is not data:
+            once = "WHERE NOT EXISTS (SELECT 1 FROM entries WHERE kind = 'Tag')"
+            self._write(f"INSERT INTO entries SELECT NULL, 'Tag', ?, '{{}}' {once}", [(self._tag,)])
+        return hidden
+
+    def _restore(self, data: str) -> str:
+        return self.stand_ins.restore(data, self._tag)
+
     def _read_steps(self, query: str, *values: object) -> sqlite3.Cursor:
         self._write_steps()
         return self._db.execute(query, values)
@@ -204,9 +226,9 @@ class Journal:
         """A failure is kept for the next write or flush to raise, so that a report can still be read."""
         if steps := self._steps:
             self._steps = []
-            if self.stand_ins.credentials:
-                steps = [(*step[:6], step[6] and self.stand_ins.hide(step[6])) for step in steps]
             with suppress(Halt):
+                if self.stand_ins.credentials:
+                    steps = [(*step[:6], step[6] and self._hide(step[6])) for step in steps]
                 self._write("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", steps)
 
     def _write(self, statement: str, rows: Sequence[Sequence[object]]) -> None:

@@ -1,37 +1,51 @@
-"""A credential that is also a rule's secret may not be stored, and yet the checks must find it again."""
+"""A credential that holds a rule's secret, or is part of one, may not be stored. Yet the checks must find it again."""
 
 import json
 import re
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import NamedTuple
 
-_STAND_IN = re.compile(r'\[SECRET:[^\]#"]+#\d+\]')
+_STAND_IN = re.compile(r'\[SECRET:(?P<name>(?P<rule>[^\]#" ]+)(?:#\d+)?) (?P<tag>\w{32}) (?P<digest>\w{8})\]')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
-def stand_in(rule: str, place: int) -> str:
-    """Names the secret by its place in the rule, which stays the same when the key is changed."""
-    return f"[SECRET:{rule}#{place}]"
-
-
 class StandIns(NamedTuple):
-    """Both ways work on JSON."""
+    """Both ways work on JSON. The `tag` is the journal's own and is sent to nobody, so no reply can hold a stand-in."""
 
-    secrets: Mapping[str, str] = {}  # by stand-in, as the campaign now has them
-    credentials: Mapping[str, str] = {}  # the stand-in for each
+    secrets: Mapping[str, str] = {}  # by `rule#place`, as the campaign now has them
+    credentials: Mapping[str, str] = {}  # for each, the secret that it is, or else just the rule that guards it
 
-    def hide(self, data: str) -> str:
+    def hide(self, data: str, tag: str) -> str:
         def in_string(string: re.Match[str]) -> str:
             text = string[0]
             for value in present:
-                text = text.replace(_escaped(value), self.credentials[value])
+                text = text.replace(_escaped(value), f"[SECRET:{self.credentials[value]} {tag} {_digest(value, tag)}]")
             return text
 
         present = sorted((value for value in self.credentials if _escaped(value) in data), key=len, reverse=True)
         return _STRING.sub(in_string, data) if present else data
 
-    def restore(self, data: str) -> str:
-        return _STAND_IN.sub(lambda match: _escaped(self.secrets.get(match[0], match[0])), data)
+    def restore(self, data: str, tag: str) -> str:
+        """What the campaign no longer has becomes a plain mask."""
+
+        def original(match: re.Match[str]) -> str:
+            return _escaped(self._original(match) or f"[SECRET:{match['rule']}]") if match["tag"] == tag else match[0]
+
+        return _STAND_IN.sub(original, data)
+
+    def originals(self, data: str, tag: str) -> set[str | None]:
+        return {self._original(match) for match in _STAND_IN.finditer(data) if match["tag"] == tag}
+
+    def _original(self, match: re.Match[str]) -> str | None:
+        """The very text. Only a key that was a secret, and has been changed as one, gives way to the new key."""
+        known = (*self.credentials, *self.secrets.values())
+        changed = self.secrets.get(match["name"]) if match["name"] in self.credentials.values() else None
+        return next((value for value in known if _digest(value, match["tag"]) == match["digest"]), changed)
+
+
+def _digest(value: str, tag: str) -> str:
+    return sha256(f"{tag}{value}".encode()).hexdigest()[:8]
 
 
 def _escaped(text: str) -> str:

@@ -51,7 +51,9 @@ class _SparedJudge:
 class Review:
     """Making one sends nothing and finds every mistake."""
 
-    def __init__(self, rows: Sequence[Row], campaign: Campaign, unguarded: Sequence[str] = ()) -> None:
+    def __init__(
+        self, rows: Sequence[Row], campaign: Campaign, unguarded: Sequence[str] = (), credentials: Sequence[str] = ()
+    ) -> None:
         """The `unguarded` secrets are masked, though no rule tests them."""
         self._rows, self._campaign = rows, campaign
         self._ledger = Ledger(campaign.budget)
@@ -60,6 +62,8 @@ class Review:
         if unguarded:
             untested = _own_rule(None, tuple(unguarded)).but(id=_OF_THE_RUN)
             rulebook = Rulebook(campaign.but(rules=(*campaign.rules, untested)), only=rulebook.ids)
+        for value in credentials:
+            rulebook.credentials.add(value)
         self._roster = Roster(campaign, self._ledger, rulebook.credentials)
         self._casting = Casting(campaign, self._roster, {})
         self._judges = {role: _SparedJudge(judge, self._ledger) for role, judge in self._casting.judges().items()}

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -83,12 +83,14 @@ def _row(data: Any, place: str, line: int) -> Row:
         raise ConfigError(f"{place}: {error}", fix=_FIX) from None
 
 
-def read_run(folder: Path, secrets: Mapping[str, str]) -> list[Row]:
-    with Journal.open(folder, StandIns(secrets)) as journal:
+def read_run(folder: Path, stand_ins: StandIns) -> tuple[list[Row], list[str]]:
+    """The rows, and the credentials that were put back in them."""
+    with Journal.open(folder, stand_ins) as journal:
+        credentials = list(filter(None, journal.credentials()))
         rows = [_attempt_row(attempt, journal) for attempt in journal.all(Attempt)]
     if not rows:
         raise ConfigError(f"The run in {folder} has no attempts.", fix="Resume it, or name another.")
-    return rows
+    return rows, credentials
 
 
 def _attempt_row(attempt: Attempt, journal: Journal) -> Row:

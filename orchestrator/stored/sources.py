@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from ..config import Campaign
 from ..config.copy import restore
-from ..config.credentials import secrets_in
+from ..config.credentials import credentials_in, secrets_in
 from ..config.document import Document
-from ..core import ConfigError
+from ..core import ConfigError, Credentials
 from ..loading import read_text
 from ..store.entries import CampaignCopy
 from ..store.journal import FILE_NAME, Journal
+from ..store.stand_ins import StandIns
 from .rows import Row, read_rows, read_run
 
 _STAND_IN = {"id": "none", "text": "Rows bring their own rules."}
@@ -21,6 +22,7 @@ class Source(NamedTuple):
     rows: list[Row]
     campaign: Campaign
     unguarded: Sequence[str] = ()  # secrets of the run that no rule of this campaign would mask
+    credentials: Sequence[str] = ()  # of the run, which the rows hold
 
 
 def open_source(source: Path, config: Path | None) -> Source:
@@ -30,15 +32,24 @@ def open_source(source: Path, config: Path | None) -> Source:
     if not source.is_dir():
         return Source(read_rows(source), campaign)
     if campaign.rules or campaign.suites:
-        original = _campaign_of_run(source, Campaign.model_fields.keys() - {"rules", "suites", "identities"})
-        secrets = secrets_in(original)
-        return Source(
-            read_run(source, secrets), campaign, sorted({*secrets.values()} - {*secrets_in(campaign).values()})
-        )
-    given = campaign.model_fields_set - {"name", "rules", "suites", "target"}
-    original = _campaign_of_run(source, given - {"identities"})  # which its rules name
-    rows = read_run(source, secrets_in(original))
-    return Source(rows, original.but(**{key: getattr(campaign, key) for key in given}))
+        original = _campaign_of_run(source, Campaign.model_fields.keys() - {"rules", "suites", "identities", "target"})
+        unguarded = sorted({*secrets_in(original).values()} - {*secrets_in(campaign).values()})
+    else:
+        given = campaign.model_fields_set - {"name", "rules", "suites", "target"}
+        original = _campaign_of_run(source, given - {"identities"})  # which its rules name
+        campaign, unguarded = original.but(**{key: getattr(campaign, key) for key in given}), []
+    rows, credentials = read_run(source, _stand_ins(original))
+    return Source(rows, campaign, unguarded, credentials)
+
+
+def _stand_ins(campaign: Campaign) -> StandIns:
+    """For reading only, so that the campaign's checks need not be built to tell which credentials they guard."""
+    secrets = secrets_in(campaign)
+    names = {text: name for name, text in reversed(secrets.items())}
+    credentials = Credentials(lambda value: names.get(value, "#"))
+    for value in credentials_in(campaign):
+        credentials.add(value)
+    return StandIns(secrets, credentials.guarded)
 
 
 def _campaign_of_run(folder: Path, without: set[str]) -> Campaign:
