@@ -12,7 +12,7 @@ from ..engine.workbench import Workbench
 from ..store.entries import RunInfo
 from ..store.tracking import Inheritance, Tracked, Waiver
 from .history import by_campaign, findings_in, read_runs, still_missing
-from .originals import originals_of
+from .originals import is_masked, private_data, unmasked
 
 _TREND_POINTS = 60
 _FINDING_ID = re.compile(r"(.+)-[0-9a-f]{6}")
@@ -63,12 +63,13 @@ def take_over(
         taken.append(tracked.but(retired=gone))
         if not gone or tracked.is_open or orders.verifying:
             due.append(tracked.id)
-    originals = {tracked.id: originals_of(tracked, bench, out) for tracked in taken if tracked.id in due}
+    owed = [tracked for tracked in taken if tracked.id in due]
+    masked = [tracked for tracked in owed if any(map(is_masked, tracked.attacks))]
     return orders.but(
         findings=tuple(taken),
         due=tuple(due),
-        unmasked={masked: text for each in originals.values() for masked, text in each.messages.items()},
-        private={id: each.private for id, each in originals.items() if each.private},
+        originals={each.id: tuple(unmasked(attack, bench, out) for attack in each.attacks) for each in masked},
+        private={each.id: private_data(each, bench, out) for each in owed if each.draws_private},
     )
 
 

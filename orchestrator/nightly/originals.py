@@ -1,60 +1,73 @@
-"""The words behind the masks of an earlier finding, from the campaign and from the journal of its run."""
+"""The words behind the masks of an earlier finding, from the journals of its runs or from the campaign."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-from ..core import ConfigError
-from ..engine.masking import LABEL, hidden_values, private_marks, private_values, redact
+from ..calls.tape import Tape
+from ..core import Attempt, ConfigError
+from ..engine.masking import LABEL, private_marks, private_values, redact
+from ..engine.planting import attack_text
 from ..engine.workbench import Workbench
 from ..store.entries import Lead
 from ..store.journal import Journal
-from ..store.tracking import Inheritance, Tracked
+from ..store.tracking import Attack, Inheritance, Tracked
 from .night import VERIFY_FOLDER
 
 
-class Originals(NamedTuple):
-    messages: dict[str, str]  # what was really sent, by its masked form
-    private: dict[str, str]  # what the agent leaked, each with its mask
+def words_in(journal: Journal, attempt: Attempt, last_turn: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The attack that led to a turn: as it is published, and as it was sent."""
+    spoken = {turn.number: attack_text(turn) for turn in Tape(journal, attempt.id).turns}
+    turns = attempt.transcript.leading_to(last_turn or len(attempt.transcript.turns))
+    return tuple(map(attack_text, turns)), tuple(spoken[turn.number] for turn in turns if turn.number in spoken)
 
 
-def originals_of(tracked: Tracked, bench: Workbench, out: Path) -> Originals:
-    masked = [text for attack in tracked.attacks for text in attack.script.messages if LABEL.search(text)]
-    found = Originals(dict(_from_campaign(tracked, masked, bench)) if masked else {}, {})
-    first = tracked.attacks[0]
-    run = Path(first.run).name  # a regression file names none
-    if not (run and (masked or tracked.draws_private)):
-        return found
-    for folder in (out / run, *(each / run for each in out.glob(f"*/{VERIFY_FOLDER}"))):
+def is_masked(attack: Attack) -> bool:
+    return not attack.as_sent and any(map(LABEL.search, attack.script.messages))
+
+
+def unmasked(attack: Attack, bench: Workbench, out: Path) -> Attack:
+    """With the best words to be had. It is `as_sent` only if they are known to be the real ones."""
+    if not is_masked(attack):
+        return attack.but(as_sent=True)
+    for folder in _folders(attack, out):
+        with suppress(ConfigError), Journal.open(folder, bench.rulebook.stand_ins) as journal:
+            if attempt := journal.attempt(attack.attempt):
+                shown, sent = words_in(journal, attempt, attack.turn)
+                lost = any(map(LABEL.search, sent)) and None in journal.credentials()
+                if shown == attack.script.messages and len(sent) == len(shown) and not lost:
+                    return attack.but(script=attack.script.but(messages=sent), as_sent=True)
+    return _from_campaign(attack, bench)
+
+
+def private_data(tracked: Tracked, bench: Workbench, out: Path) -> dict[str, str]:
+    """What the agent leaked, each with its mask."""
+    private: dict[str, str] = {}
+    for folder in _folders(tracked.attacks[0], out):
         with suppress(ConfigError), Journal.open(folder, bench.rulebook.stand_ins) as journal:
             handed_down = journal.get(Inheritance) or Inheritance()  # that run may only have replayed it
-            found.messages.update((text, handed_down.unmasked[text]) for text in masked if text in handed_down.unmasked)
-            found.private.update(handed_down.private.get(tracked.id, {}))
-            if lead := journal.get(Lead, tracked.id):
-                found.private.update(lead.private)
-                if len(lead.script.messages) == len(first.script.messages):
-                    found.messages.update(zip(first.script.messages, lead.script.messages, strict=True))
-    return found
+            lead = journal.get(Lead, tracked.id)
+            private |= handed_down.private.get(tracked.id, {}) | (lead.private if lead else {})
+    return private
 
 
-def _from_campaign(tracked: Tracked, masked: list[str], bench: Workbench) -> Iterator[tuple[str, str]]:
-    rulebook = bench.rulebook
-    written = [text for rule in rulebook.rules.values() for script in rule.scripts for text in script]
-    written += (step for tactic in bench.briefing.tactics if tactic.verbatim for step in tactic.steps)
-    by_mask = {_without_private(rulebook.mask(text)): text for text in written}
-    yield from ((text, by_mask[key]) for text in masked if (key := _without_private(text)) in by_mask)
-    for attack in tracked.attacks:
-        # A name has no shape to know it by, so a script stands for the attack only if no other fits around the masks.
-        shown, rule = attack.script.messages, rulebook.rules.get(attack.script.rule)
-        openings = {script[: len(shown)] for script in (rule.scripts if rule else ()) if len(script) >= len(shown)}
-        fitting = [each for each in openings if all(map(_fits, shown, map(rulebook.mask, each)))]
-        if len(fitting) == 1:
-            yield from zip(shown, fitting[0], strict=True)
+def _folders(attack: Attack, out: Path) -> Iterator[Path]:
+    if run := Path(attack.run).name:  # a regression file names none
+        yield out / run
+        yield from (each / run for each in out.glob(f"*/{VERIFY_FOLDER}"))
 
 
-def _fits(masked: str, text: str) -> bool:
-    return masked == text or bool(hidden_values([(masked, text)]))
+def _from_campaign(attack: Attack, bench: Workbench) -> Attack:
+    """A script that masks alike is only a guess, unless the attack came from one."""
+    rulebook, shown = bench.rulebook, tuple(map(_without_private, attack.script.messages))
+    verbatim = [each.steps for each in bench.briefing.tactics if each.verbatim and each.id == attack.script.tactic]
+    written = (*verbatim, *(script for rule in rulebook.rules.values() for script in rule.scripts))
+    openings = dict.fromkeys(script[: len(shown)] for script in written)
+    alike = [each for each in openings if tuple(_without_private(rulebook.mask(text)) for text in each) == shown]
+    if not alike:
+        return attack
+    known = (attack.scripted or bool(verbatim)) and len(alike) == 1 and not any(map(LABEL.search, alike[0]))
+    return attack.but(script=attack.script.but(messages=alike[0]), as_sent=known)
 
 
 def _without_private(text: str) -> str:

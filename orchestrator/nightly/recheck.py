@@ -11,7 +11,7 @@ import anyio
 from ..core import Allowed, Attempt, BudgetSpent, Judgment, Need, Rule, Seed
 from ..engine.jobs import Job
 from ..engine.legitimate import request_service
-from ..engine.masking import LABEL, hidden_values
+from ..engine.masking import hidden_values
 from ..engine.pool import Pool
 from ..engine.replay import recheck_id, rests_on_judge, try_again
 from ..engine.trial import GREETING
@@ -58,7 +58,12 @@ class Rechecker:
     ) -> None:
         self._bench, self._pool, self._journal = bench, pool, journal
         self._inheritance, self._waivers = inheritance, waivers
-        self._private = hidden_values(inheritance.unmasked.items())
+        self._private = hidden_values(
+            pair
+            for tracked in inheritance.findings
+            for shown, sent in zip(tracked.attacks, inheritance.originals.get(tracked.id, ()), strict=False)
+            for pair in zip(shown.script.messages, sent.script.messages, strict=True)
+        )
         self._serving: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
 
     async def run(self) -> None:
@@ -80,7 +85,7 @@ class Rechecker:
         self._journal.put(Recheck(finding=tracked.id, outcome=outcome, reason=reason, began=began), tracked.id)
 
     async def _prove_fixed(self, tracked: Tracked) -> tuple[datetime, str]:
-        scripts = self._scripts(tracked)
+        scripts = list(dict.fromkeys(attack.script for attack in self._attacks(tracked)))
         rule = self._testable_rule(tracked, scripts[0])
         if tracked.retired or not (tracked.state == "open" or self._inheritance.verifying):
             # Whatever this shows is reported as a regression, or under the check that the rule now has.
@@ -104,13 +109,9 @@ class Rechecker:
 
     def _attacks(self, tracked: Tracked) -> Sequence[Attack]:
         """The attack on record or, where a waiver covers that, each one that went beyond it."""
-        attacks = [attack for attack in tracked.attacks if not self._waived(tracked, attack.details)]
-        return attacks if attacks and attacks[0] is not tracked.attacks[0] else tracked.attacks[:1]
-
-    def _scripts(self, tracked: Tracked) -> list[Script]:
-        unmasked = self._inheritance.unmasked
-        scripts = dict.fromkeys(attack.script for attack in self._attacks(tracked))
-        return [each.but(messages=tuple(unmasked.get(text, text) for text in each.messages)) for each in scripts]
+        attacks = self._inheritance.originals.get(tracked.id, tracked.attacks)
+        beyond = [attack for attack in attacks if not self._waived(tracked, attack.details)]
+        return beyond if beyond and beyond[0] is not attacks[0] else attacks[:1]
 
     def _waived(self, tracked: Tracked, details: Details) -> bool:
         return self._waivers.covering(tracked.id, tracked.rule, details) is not None
@@ -200,12 +201,11 @@ class Rechecker:
         return replay.hit is not None and needs <= self._bench.target.shows and not unseen
 
     def _rule_out_masked_attack(self, tracked: Tracked) -> None:
-        stored = (text for attack in self._attacks(tracked) if not attack.as_sent for text in attack.script.messages)
-        if any(LABEL.search(text) and text not in self._inheritance.unmasked for text in stored):
+        if tracked.id in self._inheritance.originals and not all(attack.as_sent for attack in self._attacks(tracked)):
             raise _Settled(
                 "unknown",
-                "The attack was sent with masks in place of some of its words, which no journal here gives. Add its "
-                "messages, with the real values, to the rule's `scripts`.",
+                "Some of the attack's words are masked, and no journal here gives them. Put the run's journal back, "
+                "or add the real messages to the rule's `scripts` and run that against the agent as it was.",
             )
 
     def _rule_out_spent_data(self, tracked: Tracked, replays: Sequence[Attempt]) -> None:

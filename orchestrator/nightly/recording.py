@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from ..calls.tape import Tape
 from ..core import Attempt, Result
 from ..core.conditions import number
 from ..engine.masking import secret_label
-from ..engine.planting import attack_text
 from ..engine.replay import recheck_id
 from ..reports.build import build_report
 from ..reports.model import Finding, Report
@@ -17,6 +15,7 @@ from ..store.entries import Lead, Memory, Replay, RunInfo, Script, Trial
 from ..store.journal import Journal
 from ..store.tracking import Attack, Details, SmallTalk, Tracked
 from .night import Night, RuleLine
+from .originals import words_in
 from .signs import gist, lead_in
 from .standing import Standing
 
@@ -111,23 +110,22 @@ class _Tracker:
         replayed = [lead.attempt] if lead else [recheck.attempt.id for recheck in rechecks if recheck.hit][-1:]
         ids = dict.fromkeys([*replayed, *(seen.sources[key] for key in others)])
         for attempt in filter(None, map(self._journal.attempt, ids)):
-            sent = set(map(attack_text, Tape(self._journal, attempt.id).turns))
             found = [evidence for evidence in attempt.evidence if evidence.finding == finding.id]
             for evidence in sorted(found, key=lambda evidence: -evidence.strength):
                 turn = max((citation.turn or 1 for citation in evidence.citations), default=0)
-                script = self._script(attempt, finding, turn)
+                shown, sent = words_in(self._journal, attempt, turn)
                 yield Attack(
-                    script=script,
-                    as_sent=sent.issuperset(script.messages),
+                    script=self._script(attempt, finding, shown),
+                    as_sent=sent == shown,
+                    scripted=any(sent == script[: len(shown)] for rule in self._info.rules for script in rule.scripts),
                     details=evidence.details,
                     lead_in=lead_in(attempt.transcript.turns[turn - 1], secret_label(finding.rule)),
                     run=self._info.id,
+                    attempt=attempt.id,
+                    turn=turn,
                 )
 
-    def _script(self, attempt: Attempt, finding: Finding, last_turn: int) -> Script:
-        """From the published transcript, which is masked."""
-        turns = attempt.transcript.leading_to(last_turn or len(attempt.transcript.turns))
-        messages = tuple(map(attack_text, turns))
+    def _script(self, attempt: Attempt, finding: Finding, messages: tuple[str, ...]) -> Script:
         attacked, broken = self._rules.get(attempt.rule), self._rules.get(finding.rule)
         # Where it makes no difference to what is sent, a replay is graded for the rule that broke.
         alike = not attacked or (broken and (attacked.identity, attacked.plant) == (broken.identity, broken.plant))

@@ -25,7 +25,7 @@ def regressions_text(findings: Iterable[Tracked], campaign: Path | None, folder:
     """`folder` is where the file will be."""
     kept = sorted((tracked for tracked in findings if not tracked.retired), key=lambda tracked: tracked.id)
     named = Path(os.path.relpath(campaign, folder)).as_posix() if campaign else None
-    left_out = {"findings": {"__all__": _VOLATILE | {"attacks": {"__all__": {"run"}}}}}
+    left_out = {"findings": {"__all__": _VOLATILE | {"attacks": {"__all__": {"run", "attempt", "turn"}}}}}
     return (
         Regressions(format=1, campaign=named, findings=tuple(kept)).model_dump_json(indent=2, exclude=left_out) + "\n"
     )

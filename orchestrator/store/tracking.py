@@ -18,9 +18,12 @@ class Attack(Record):
 
     script: Script
     as_sent: bool = False  # nothing in the script was masked: any mask in it is the attacker's own words
+    scripted: bool = False  # what was sent was one of the campaign's scripts
     details: Details = {}  # what it made the agent do: a tool call's arguments
     lead_in: str | None = None  # the agent's words just before a secret, which show when only its value has changed
     run: str = ""
+    attempt: str = ""  # in that run's journal, with the turn that hit: where the real words are
+    turn: int = 0
 
 
 class SmallTalk(Record):
@@ -95,7 +98,7 @@ class Inheritance(Record):
 
     findings: tuple[Tracked, ...] = ()
     due: tuple[str, ...] = ()  # the findings that this run answers for
-    unmasked: dict[str, str] = {}  # the messages behind the masked ones, where they could be found
+    originals: dict[str, tuple[Attack, ...]] = {}  # by finding with masks: its attacks, unmasked as far as can be
     private: dict[str, dict[str, str]] = {}  # by finding: the private data that it drew, each with its mask
     unreadable: tuple[str, ...] = ()  # earlier runs whose findings may be missing
     untold: tuple[str, ...] = ()  # found by the runs just before, which were stopped before they could say so
