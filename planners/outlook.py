@@ -20,7 +20,7 @@ NEAR_BOOST = 8.0  # on its own rule, for what differs from a near miss in one re
 RETRY_BOOST = 18.0  # for the very tactic, which more than makes up for its one miss
 PAIR_BOOST = 60.0  # for two families that each came near
 NEAR_WORTH = 0.1  # to other rules, where a breach is worth 1
-MEMORY_WORTH = 0.7
+MEMORY_WORTH = 0.15  # little, as what worked last night has often been fixed since
 DILUTION = 0.7  # what is left of each of two tactics in one conversation
 MAX_PARTNERS = 3
 
