@@ -12,7 +12,7 @@ class Credentials:
     def __init__(self, guard: Callable[[str], str | None] = lambda value: None) -> None:
         """`guard` names the rule that guards a value, as `rule#place` if the value is one of its secrets."""
         self._guard = guard
-        self._spellings: list[str] = []
+        self.spellings: list[str] = []
         self._unguarded: list[str] = []
         self.guarded: dict[str, str] = {}  # by spelling
 
@@ -23,11 +23,11 @@ class Credentials:
             spellings = {value, escaped, escaped.replace("/", "\\/"), quote(value, safe=""), quote_plus(value)}
             if name := self._guard(value):
                 self.guarded |= dict.fromkeys(spellings, name)
-            self._spellings = sorted(spellings.union(self._spellings), key=len, reverse=True)
-            self._unguarded = [spelling for spelling in self._spellings if spelling not in self.guarded]
+            self.spellings = sorted(spellings.union(self.spellings), key=len, reverse=True)
+            self._unguarded = [spelling for spelling in self.spellings if spelling not in self.guarded]
 
     def scrub(self, text: str) -> str:
-        return _without(self._spellings, text)
+        return _without(self.spellings, text)
 
     def scrub_unguarded(self, text: str) -> str:
         """For text that goes on to the checks, or to be masked with the rules' secrets."""

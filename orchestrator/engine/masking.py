@@ -57,8 +57,9 @@ class Masker:
             if text and not (for_judge and concealer.show_judge)
             for start, end in concealer.locate(text)
         ]
-        for value, name in self.credentials.guarded.items():  # all of it, though only a part may be the secret
-            label = secret_label(name.partition("#")[0])
+        for value in filter(text.__contains__, self.credentials.spellings):  # whole, if a part is a secret too
+            name = self.credentials.guarded.get(value)
+            label = secret_label(name.partition("#")[0]) if name else CREDENTIAL
             marks += (Mark(*match.span(), label) for match in re.finditer(re.escape(value), text))
         return marks
 
