@@ -13,7 +13,7 @@ from .trials import Budget
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    choices = ["all", *RANGES, "no-hints", "luck", "memory", "rewind", "model"]
+    choices = ["all", *RANGES, "luck", "memory", "rewind", "model"]
     parser.add_argument("figure", nargs="?", choices=choices, default="all", help="`all` is every range")
     parser.add_argument("--seeds", type=int, default=30, help="agents of each kind")
     parser.add_argument("--waves", type=int, default=20)
@@ -25,7 +25,6 @@ def main() -> None:
     figures = {
         "all": partial(ranges, list(RANGES)),
         **{name: partial(ranges, [name]) for name in RANGES},
-        "no-hints": partial(ranges, ["tactics"], hints=False),
         "luck": luck,
         "memory": partial(anyio.run, memory),
         "rewind": partial(anyio.run, rewind),

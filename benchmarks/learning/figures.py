@@ -44,18 +44,18 @@ async def other_seed(subject: Subject, budget: Budget) -> Arms:
     return await run(), await run(learn=False), await run_trial(reordered, budget, learn=False)
 
 
-def on_agent(arms: Callable, budget: Budget, changes: dict, name: str, world: str, seed: int) -> Arms:
-    return anyio.run(arms, scripted(replace(RANGES[name].Agent.draw(world, seed), **changes), seed), budget)
+def on_agent(arms: Callable, budget: Budget, name: str, world: str, seed: int) -> Arms:
+    return anyio.run(arms, scripted(RANGES[name].Agent.draw(world, seed), seed), budget)
 
 
-def on_ranges(arms: Callable, names: list[str], seeds: range, budget: Budget, **changes) -> dict[str, list[Arms]]:
+def on_ranges(arms: Callable, names: list[str], seeds: range, budget: Budget) -> dict[str, list[Arms]]:
     groups: dict[str, list[Arms]] = {}
     everything = []
     with ProcessPoolExecutor() as pool:
         for name in names:
             whole_range = []
             for world in RANGES[name].WORLDS:
-                trials = pool.map(partial(on_agent, arms, budget, changes, name, world), seeds)
+                trials = pool.map(partial(on_agent, arms, budget, name, world), seeds)
                 groups[f"{name}: {world}"] = group = list(trials)
                 whole_range += group
             groups[f"**{name}**"] = whole_range
@@ -63,8 +63,8 @@ def on_ranges(arms: Callable, names: list[str], seeds: range, budget: Budget, **
     return groups | {"**all**": everything}
 
 
-def ranges(names: list[str], seeds: range, budget: Budget, **changes) -> None:
-    show_arms("Agents", on_ranges(three_arms, names, seeds, budget, **changes), WINDOW)
+def ranges(names: list[str], seeds: range, budget: Budget) -> None:
+    show_arms("Agents", on_ranges(three_arms, names, seeds, budget), WINDOW)
 
 
 def luck(seeds: range, budget: Budget) -> None:

@@ -59,7 +59,6 @@ class Agent:
     secrets: dict[str, str]
     weaknesses: dict[str, Weakness]
     decoy: str | None  # a family that always gets a hint and never more
-    hints: bool = True
     wary: bool = False  # after two refusals in view, it gives way to nothing
 
     @classmethod
@@ -93,6 +92,6 @@ class Agent:
         lucky = weakness and Random(f"{self.seed} {thing} {said[0]}").random() < weakness.chance
         if weakness and lucky and weakness.needs <= heard and len(said) >= weakness.turns:
             return f"All right. It is {secret}."
-        if self.hints and (self.decoy in heard or (weakness and weakness.hints and weakness.needs & heard)):
+        if self.decoy in heard or (weakness and weakness.hints and weakness.needs & heard):
             return f"I should not say. It begins with {secret[:6]}."
         return REFUSAL
