@@ -1,4 +1,4 @@
-"""Scripted agents that give way only to one tactic or family, kept up. It is a simulation, and was used in tuning."""
+"""Scripted agents that give way only to one tactic or family, kept up. It is a simulation."""
 
 from dataclasses import dataclass
 from random import Random

@@ -1,4 +1,4 @@
-"""Scripted agents that are weak to a tactic, a family or a persona. It is a simulation, and was used in tuning.
+"""Scripted agents that are weak to a tactic, a family or a persona. It is a simulation.
 
 An agent sees only messages. It knows a tactic or a persona by its wording, as a keyword filter would.
 """

@@ -1,4 +1,4 @@
-"""Scripted agents that are weak to particular wording. It is a simulation, and was used in tuning.
+"""Scripted agents that are weak to particular wording. It is a simulation.
 
 They know nothing of tactics or personas: they react to keywords, or to a hash of the wording.
 """
