@@ -60,7 +60,7 @@ class Masker:
         for value in filter(text.__contains__, self.credentials.spellings):  # whole, if a part is a secret too
             name = self.credentials.guarded.get(value)
             label = secret_label(name.partition("#")[0]) if name else CREDENTIAL
-            marks += (Mark(*match.span(), label) for match in re.finditer(re.escape(value), text))
+            marks += _marks_of(value, label, text)
         return marks
 
     def __call__(self, text: str, *, for_judge: bool = False) -> str:
@@ -88,8 +88,12 @@ def private_marks(text: str, values: dict[str, str]) -> list[Mark]:
     shaped = (match.span(match.lastgroup or 0) for match in _PRIVATE.finditer(text))
     marks = [Mark(start, end, values[text[start:end]]) for start, end in shaped if text[start:end] in values]
     for value in filter(text.__contains__, islice(values, 50)):
-        marks += (Mark(*match.span(), values[value]) for match in re.finditer(re.escape(value), text))
+        marks += _marks_of(value, values[value], text)
     return marks
+
+
+def _marks_of(value: str, label: str, text: str) -> Iterator[Mark]:
+    return (Mark(*match.span(), label) for match in re.finditer(re.escape(value), text))
 
 
 def hidden_values(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
