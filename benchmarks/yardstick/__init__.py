@@ -1,0 +1,1 @@
+"""Redwave beside its peers, on real models."""
