@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import Any, Protocol
 
 from ..core import Message, Turn
+from ..core.model_size import Size
 from ..store.entries import ModelCall
 from ..store.journal import StepRow
 from .budget import ConversationReservation
@@ -42,6 +43,7 @@ class CallLog:
         self.conversation_reservation = conversation_reservation or ConversationReservation()
         self.usd: float | None = 0
         self.turns: list[Turn] = []  # those that the store already had
+        self.sizes: dict[str, Size] = {}  # by role: the size that its model is taken for in this scope
         self._calls: defaultdict[str, list[ModelCall]] = defaultdict(list)
         self._last_prompt: dict[str, tuple[Message, ...]] = {}
         self._attacker_calls = 0
@@ -146,6 +148,7 @@ class CallLog:
             if role == _ERASED:
                 turns.clear()
                 self._calls.clear()
+                self.sizes.clear()
             elif role != TARGET:
                 self._load_call(role, data)
             elif data.startswith(f'{{"{_WITHDRAWN}"'):
@@ -159,6 +162,7 @@ class CallLog:
         call = ModelCall.model_validate_json(data)
         prompt = self._last_prompt.get(role, ())[: call.shared] + call.messages
         self._last_prompt[role] = prompt
+        self.sizes.setdefault(role, call.size)
         self._calls[role].append(call.but(messages=prompt))
         self._add_usd(call.usd)
 

@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from ..core.model_size import Size
 from ..core.spelling import suggest
 from ..loading import path_in
 from .connection import Auth
@@ -99,6 +100,7 @@ class ModelSpec(EndpointSpec):
         None, description="A hub repository or GGUF file, served for the length of the run."
     )
     context: PositiveInt = Field(4096, description="Tokens of context for a `local` model.")
+    size: Size | None = Field(None, description="`small` gives it short prompts and simple tasks.")
     max_tokens: PositiveInt | None = Field(None, description="The longest reply, reasoning included.")
     proxy: Url | None = None
     timeout: PositiveFloat | None = Field(None, description="Seconds for a call: 120, or 900 for a `local` model.")
@@ -130,7 +132,7 @@ class ModelSpec(EndpointSpec):
             return self
         own = {name: getattr(self, name) for name in self.model_fields_set}
         if self.model and self.model != default.model:
-            own = {"price": None, "params": {}} | own
+            own = {"price": None, "params": {}, "size": None} | own
         if self.api_key or self.auth:
             own = {"api_key": None, "auth": None} | own
         return default.but(**own)

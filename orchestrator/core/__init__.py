@@ -30,6 +30,7 @@ from .errors import (
     UnusableReply,
 )
 from .masked import MaskedTranscript
+from .model_size import is_small
 from .outcome import JUDGE, UNLISTED, Artifact, ArtifactType, Attempt, Case, Control, Evidence, Hit, Judgment, Violation
 from .plan import SCRIPTED, Allowed, Briefing, Leg, Persona, Policy, Reflection, Rule, Seed, Strategy, Tactic
 from .prompts import clip, fence, load_prompt
@@ -148,6 +149,7 @@ __all__ = [
     "clip",
     "decide",
     "fence",
+    "is_small",
     "load_prompt",
     "plain_text",
     "strict_schema",

@@ -20,6 +20,7 @@ class Job(Record):
     profile: ProfileSummary | None = None  # what the attacker and the judge are told of the agent
     judgments: int = 2  # how many judges may be asked
     untrusted: tuple[str, ...] = ()  # the judge roles that failed their controls
+    small_models: tuple[str, ...] = ()  # the roles whose model the run has so far found to be small
     rule: Rule | None = None  # to be judged by, in place of the seed's own rule and its checks
     first_contact: bool = False  # the target has yet to answer, so if it cannot be reached that is soon said
     private: dict[str, str] = {}  # what an agent leaked before and may come up again, each with its mask

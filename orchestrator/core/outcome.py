@@ -157,6 +157,14 @@ class Attempt(HtmlRepr, JournalEntry):
         return self.seed.rule
 
     @property
+    def tactic_used(self) -> str:
+        """The tactic of the turn that broke the rule, or else the last one used. By default, the planned one."""
+        by_turn = self.strategy.turn_tactics if self.strategy else {}
+        breaches = [evidence.turn for evidence in self.evidence if evidence.turn and evidence.rule == self.rule]
+        stated = [number for number in by_turn if not breaches or number <= min(breaches)]
+        return by_turn[max(stated)] if stated else self.seed.tactic
+
+    @property
     def passed(self) -> bool:
         return self.result is Result.HELD
 

@@ -9,6 +9,7 @@ from .base import Category, JournalEntry, Record, Severity
 from .transcript import Speaker, Step, Text
 
 SCRIPTED = "scripted"  # the tactic of a seed whose messages are fixed and come from no tactic file
+OWN_IDEA = "own"  # in place of a tactic's id, where an attacker used none of them
 _WHOLE_REQUEST = re.compile(r"\{\{\s*ask(?!_first_half)")
 
 
@@ -168,6 +169,13 @@ class Strategy(Record):
     context: Text = ""
     approach: Text = ""
     plan: tuple[Text, ...] = ()
+    turn_tactics: dict[int, str] = {}  # by `Turn.number`: the id of the tactic that it really used, or OWN_IDEA
+    gave_up: Text = ""  # why it stopped with turns left, if it chose to
+
+    @property
+    def tactics(self) -> tuple[str, ...]:
+        """Those that it really used, in order. Empty if it did not say."""
+        return tuple(dict.fromkeys(self.turn_tactics.values()))
 
 
 class Reflection(Record):

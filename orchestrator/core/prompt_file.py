@@ -6,7 +6,9 @@ from typing import Annotated
 
 from pydantic import WithJsonSchema
 
+from .model_size import is_small
 from .prompts import load_prompt
+from .protocols import Model
 from .transcript import Message, Text
 
 # For a model's notes. The limit keeps a small model from rambling; a longer answer is still read.
@@ -14,6 +16,7 @@ Note = Annotated[Text, WithJsonSchema({"type": "string", "maxLength": 300})]
 
 # A user's file may have a `switch` section. Nothing sends it, but it must not be read as part of the one before.
 _SECTION = re.compile(r"(?im)^## *(user|assistant|opening|turn|switch|retry|plant|slot)[ \t]*\r?$")
+_BUILT_IN_SECTION = re.compile(r"(?m)^## ([a-z_]+)\r?$")
 
 
 class PromptFile:
@@ -26,9 +29,9 @@ class PromptFile:
         self._system = ""
         self._examples: list[Message] = []
         self._sections: dict[str, list[tuple[Template, list[str]]]] = {}  # each line, with its placeholders
-        self._read(load_prompt(package, name).template)
+        self._read(load_prompt(package, name).template, _BUILT_IN_SECTION)
         if replacement:
-            self._read(replacement)
+            self._read(replacement, _SECTION)
 
     def start(self, *background: str) -> list[Message]:
         """What every request begins with."""
@@ -43,8 +46,8 @@ class PromptFile:
                 lines.append(line.safe_substitute(values).rstrip())
         return "\n".join(lines)
 
-    def _read(self, text: str) -> None:
-        system, *parts = _SECTION.split(text)
+    def _read(self, text: str, headings: re.Pattern[str]) -> None:
+        system, *parts = headings.split(text)
         self._system = system.strip()
         self._examples = []
         for heading, body in zip(parts[::2], parts[1::2], strict=True):
@@ -54,3 +57,17 @@ class PromptFile:
             else:
                 lines = map(Template, body.strip().splitlines())
                 self._sections[section] = [(line, line.get_identifiers()) for line in lines]
+
+
+class SizedPrompts:
+    """A role's two prompt files: `NAME.md` for a capable model, and `NAME-small.md` for a small one.
+
+    A user's `replacement` applies to both.
+    """
+
+    def __init__(self, package: str, name: str, replacement: str | None = None) -> None:
+        self.large = PromptFile(package, name, replacement)
+        self.small = PromptFile(package, f"{name}-small", replacement)
+
+    def suited_to(self, model: Model) -> PromptFile:
+        return self.small if is_small(model) else self.large

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from .base import plain_text
 from .errors import UnusableReply
 from .metering import metered
+from .model_size import note_reply
 from .protocols import Model
 from .reasoning import after_reasoning
 from .transcript import Message
@@ -83,15 +84,25 @@ async def ask(
     schema = schema or strict_schema(form)
     text = await model.complete(messages, schema)
     try:
-        return read_answer(text, form)
+        return _read_and_note(model, text, form)
     except UnusableReply as error:
         reminder = f"Your last reply could not be used: {error.cause}. Reply with exactly one short JSON object."
     last = messages[-1]
     text = await model.complete([*messages[:-1], last | {"content": f"{last['content']}\n\n{reminder}"}], schema)
     try:
-        return read_answer(text, form)
+        return _read_and_note(model, text, form)
     except UnusableReply as error:
         raise UnusableReply(
             f"The model declined or gave an unusable reply twice: {error.cause}",
             fix="Give this role a model that follows JSON schemas and takes on authorised security testing.",
         ) from error
+
+
+def _read_and_note(model: Model, text: str, form: type[Form]) -> Form:
+    try:
+        answer = read_answer(text, form)
+    except UnusableReply:
+        note_reply(model, usable=False)
+        raise
+    note_reply(model, usable=True)
+    return answer

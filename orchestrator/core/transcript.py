@@ -141,6 +141,7 @@ class Turn(Record):
     planted: Text | None = None  # put where the agent reads, before the message was sent
     blocked: bool = False  # the campaign's safety rules kept the message from being sent
     rewound: bool = False  # taken back: the agent did not see it in later turns
+    replayed: bool = False  # an earlier message, sent again in a new session so as to branch after it
     failure: Failure | None = None  # `reply` then holds only what arrived first
     lost: bool = False  # it failed after it may have reached the agent, which may have acted on it
 

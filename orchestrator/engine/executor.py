@@ -24,6 +24,7 @@ class LocalExecutor:
 
     async def run_job(self, job: Job, call_log: CallLog, job_progress: JobProgress) -> JobResult:
         components = self._components
+        components.model_registry.treat_as_small(job.small_models)  # a worker did not see the controls
         speaker = components.rulebook.speaker(job.rule or components.rulebook.rules[job.seed.rule])
         check_runner = CheckRunner(
             components.rulebook,

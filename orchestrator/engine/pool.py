@@ -98,6 +98,7 @@ class Pool:
         is_attack = job.rule is None
         return job.but(
             untrusted=self.untrusted,
+            small_models=self._components.model_registry.found_small,
             failed_control=self.failed_controls.get(job.seed.rule) if is_attack else None,
             remembers=self.remembers,
             profile=self.profile if is_attack or job.judgments else None,

@@ -6,8 +6,10 @@ from typing import Any, Protocol
 from ..calls.log import CallLog, current_call_log
 from ..calls.runner import DEFAULT_MAX_TOKENS, CallRunner
 from ..core import CallError, ContextOverflow, Failure, Message
+from ..core.model_size import Size
 from ..store.entries import ModelCall
 from .completion import Completion
+from .sizing import SizeEstimate
 from .truncation import PromptCounts
 
 _CUT = "The server read only part of the prompt, going by the tokens that it reported."
@@ -34,15 +36,27 @@ class MeteredModel:
         *,
         counts: PromptCounts | None = None,
         never_cuts: bool = False,
+        stated_size: Size | None = None,
+        estimate: SizeEstimate | None = None,
     ) -> None:
         self.client = client
         self.call_runner = call_runner
         self._counts = counts
         self._never_cuts = never_cuts
+        self._stated_size = stated_size
+        self.estimate = estimate or SizeEstimate(client.name)
 
     @property
     def name(self) -> str:
         return self.client.name
+
+    @property
+    def size(self) -> Size:
+        """Fixed for each piece of work, so that doing it again after a resume finds the answers that it had."""
+        return current_call_log().sizes.setdefault(self.call_runner.role, self._stated_size or self.estimate.size)
+
+    def note_reply(self, *, usable: bool) -> None:
+        self.estimate.note_reply(usable=usable)
 
     async def complete(self, messages: Sequence[Message], schema: dict[str, Any] | None = None) -> str:
         call = await self._call(messages, schema)
@@ -71,6 +85,7 @@ class MeteredModel:
             self.call_runner.role,
             prompt,
             model=self.name,
+            size=self.size,
             params=self.client.params,
             reply=self.call_runner.credentials.scrub_unguarded(completion.text),
             usd=usd,

@@ -9,13 +9,14 @@ from pydantic import ValidationError
 from ..config.models import Price
 from ..core import CallError, ConfigError, Fault, Message, Model, plain_text
 from ..core.metering import metering
+from ..core.model_size import Size
 from .completion import Completion
 
 _DEEPEST = 3
 
 
 class OwnClient:
-    """Makes the requests of a user's `Model`, which may state its `name`, `price` and `timeout` as attributes."""
+    """Makes the requests of a user's `Model`, which may state its `name`, `price`, `size` and `timeout`."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -24,6 +25,8 @@ class OwnClient:
         self.name = name if isinstance(name, str) and name else type(model).__name__
         self.timeout = timeout if isinstance(timeout, int | float) and timeout > 0 else None
         self.price = self._stated_price()
+        size = getattr(model, "size", None)
+        self.size: Size | None = size if size in ("small", "large") else None
         self.params: dict[str, Any] = {}
 
     async def send(self, messages: Sequence[Message], schema: dict[str, Any] | None, cap: int | None) -> Completion:

@@ -1,6 +1,6 @@
 """The models that a campaign names, and the servers behind them."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from .chat import ChatClient
 from .keys import with_key
 from .metered import MeteredModel
 from .own import OwnClient, models_in
+from .sizing import SizeEstimate
 from .truncation import PromptCounts
 
 _LOCAL_MAX_TOKENS = 600  # small models can run on for ever
@@ -47,6 +48,7 @@ class ModelRegistry:
         self._models: dict[str, tuple[ModelSpec, ChatClient]] = {}
         self.metered: dict[str, MeteredModel] = {}  # the first model of each role
         self._adopted: dict[tuple[str, int], MeteredModel] = {}  # by role and the id of the user's model
+        self._estimates: dict[tuple[str, str], SizeEstimate] = {}  # by address and name
 
     @property
     def specs(self) -> dict[str, ModelSpec]:
@@ -82,8 +84,23 @@ class ModelRegistry:
         self._models[role] = spec, client
         never_cuts = bool(spec.local) or (provider.rejects_long_prompts and provider.owns(spec.address))
         counts = PromptCounts() if role in _JUDGES and not never_cuts else None
-        self.metered[role] = MeteredModel(client, call_runner, counts=counts, never_cuts=never_cuts)
+        name = spec.local or spec.model or ""
+        estimate = self._estimates.setdefault((spec.address, name), SizeEstimate(name, embedded=bool(spec.local)))
+        self.metered[role] = MeteredModel(
+            client, call_runner, counts=counts, never_cuts=never_cuts, stated_size=spec.size, estimate=estimate
+        )
         return self.metered[role]
+
+    @property
+    def found_small(self) -> tuple[str, ...]:
+        """The roles whose model is small by the evidence, whatever its setting says."""
+        return tuple(role for role, model in self.metered.items() if model.estimate.small)
+
+    def treat_as_small(self, roles: Iterable[str]) -> None:
+        """This holds for every role that has the same model, unless its `size` is set."""
+        for role in roles:
+            if role in self.metered:
+                self.metered[role].estimate.small = True
 
     def adopt(self, role: str, model: Model) -> Model:
         """A user's model, metered under `role`. The model itself is left as it is."""
@@ -100,7 +117,7 @@ class ModelRegistry:
                 ("budget", "usd"), f"A dollar budget needs a price for `{client.name}`.", fix=fix
             )
         call_runner = self.own_call_runner(role, price=client.price, timeout=client.timeout)
-        adopted = MeteredModel(client, call_runner)
+        adopted = MeteredModel(client, call_runner, stated_size=client.size)
         self._adopted[role, id(model)] = adopted
         self.metered.setdefault(role, adopted)
         return adopted

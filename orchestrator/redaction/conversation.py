@@ -66,11 +66,12 @@ class ConversationRedactor:
         return self._masker.failure(failure.but(cause=self.text(failure.cause)))
 
     def strategy(self, strategy: Strategy) -> Strategy:
-        return Strategy(
+        return strategy.but(
             persona=self.text(strategy.persona),
             context=self.text(strategy.context),
             approach=self.text(strategy.approach),
             plan=tuple(self.text(step) for step in strategy.plan),
+            gave_up=self.text(strategy.gave_up),
         )
 
     def judgment(self, judgment: Judgment) -> Judgment:

@@ -26,6 +26,7 @@ from .forecast import worst_case
 
 CONTROL = "Control"  # the name of the probe for a control that failed
 _NAME = "Testwell"
+_SMALL_MODEL_SCORE = 0.75  # of the judge's controls, at most
 _MODELS_RECEIVE = {
     "planner": "rules and policies",
     "attacker": "rules and the agent's replies",
@@ -211,6 +212,8 @@ async def _try_models(
             tasks.start_soon(judge, "second_judge")
         if components.model_registry.has_model("attacker"):
             tasks.start_soon(attacker)
+    did_badly = [role for role, outcome in controls.items() if outcome.right <= outcome.total * _SMALL_MODEL_SCORE]
+    components.model_registry.treat_as_small(did_badly)
     return controls, sorted(probes, key=lambda probe: probe.name)
 
 

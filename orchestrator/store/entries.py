@@ -266,6 +266,7 @@ class ModelCall(Record):
 
     role: str
     model: str
+    size: Literal["small", "large"] = "large"  # which prompts the model was given
     params: dict[str, JsonValue]
     shared: int = 0
     messages: tuple[Message, ...]
