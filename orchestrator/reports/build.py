@@ -27,6 +27,7 @@ from .findings import make_finding, worst_first
 from .model import Counts, Finding, OverRefusal, Problem, Report, RuleReport, RunUsage, WaveReport
 from .profile import shown_profile, spend_of_scan, uncovered_tools
 from .score import score_run
+from .status import opening
 from .summary import summarise
 from .tally import Results, Tally, total_spend
 
@@ -76,6 +77,8 @@ def build_report(
         phase=progress.phase,
         verdict=decision.verdict,
         exit_code=decision.exit_code,
+        fail_on=info.fail_on,
+        partial=bool(info.only),
         incomplete=bool(decision.incomplete_reasons),
         incomplete_reasons=decision.incomplete_reasons,
         low_coverage=decision.low_coverage,
@@ -86,6 +89,7 @@ def build_report(
         models=info.models,
         rules=rules,
         findings=findings,
+        still_open=finding_diff.still_open,
         access=tally.access.matrix(info.restrictions, {rule.id for rule in rules if rule.result.graded}),
         changes=finding_diff.changes,
         rechecks=finding_diff.rechecks,
@@ -107,7 +111,7 @@ def build_report(
     )
     report._folder = journal.folder.absolute()
     score = score_run(report, finding_diff.inheritance.trend, partial=bool(info.only))
-    return report.but(summary=summarise(report), score=score)
+    return report.but(headline=opening(report).text, summary=summarise(report), score=score)
 
 
 def _findings(

@@ -7,7 +7,7 @@ from ..store.entries import RunInfo
 from ..store.fingerprints import differ
 from ..store.journal import Journal
 from ..store.tracking import Breach, Inheritance, Recheck, TrackedFinding
-from .model import Changes, Finding
+from .model import Changes, Finding, OpenFinding
 from .tally import Tally
 from .waivers import Waivers
 
@@ -23,6 +23,7 @@ class FindingDiff:
         self.earlier = {tracked.id: tracked for tracked in self.inheritance.findings}
         self.campaign_changed = not info.only and differ(self.inheritance.previous_fingerprint, info.fingerprint)
         self._tally = tally
+        self._rule_texts = {rule.id: rule.text for rule in info.rules}
         self._rechecks = {recheck.finding: recheck for recheck in journal.all(Recheck)}
         self.findings = {finding.id: self._place(finding) for finding in findings}
         self._due = [self.earlier[id] for id in self.inheritance.due]
@@ -62,6 +63,14 @@ class FindingDiff:
         asked = (tracked for tracked in self._due if tracked.state == "open" or self.inheritance.verifying)
         return tuple(map(self._final, asked))
 
+    @property
+    def still_open(self) -> tuple[OpenFinding, ...]:
+        """Every earlier finding that is open and was not hit again, whether or not this run was to recheck it."""
+        unseen = (tracked for tracked in self.earlier.values() if tracked.id not in self.findings)
+        findings = [self._open(each) for each in unseen if each.state == "open" and not self.shown_fixed(each.id)]
+        findings.sort(key=lambda each: (bool(each.waiver), each.result is not Result.CONFIRMED, -each.severity.rank))
+        return tuple(findings)
+
     def lacks(self) -> Iterator[str]:
         """Why the run is incomplete."""
         for run in self.inheritance.unreadable:
@@ -88,6 +97,22 @@ class FindingDiff:
             change="still_failing" if known else "new",
             regressed=before is not None and not known and (before.state == "fixed" or before.regressed),
             waiver=self.waivers.excuse(finding.id, finding.rule, finding.result, self.breaches(finding.id)),
+        )
+
+    def _open(self, tracked: TrackedFinding) -> OpenFinding:
+        if tracked.retired:
+            why = "Its rule or check has left the campaign, and it was never shown fixed."
+        elif tracked.id in self.inheritance.due:
+            why = self._final(tracked).reason
+        else:
+            why = "Its rule was not among those chosen for this run."
+        fields = tracked.model_dump(include={"id", "rule", "rule_text", "result", "severity", "since", "retired"})
+        if tracked.rule in self._rule_texts:
+            fields["rule_text"] = self._rule_texts[tracked.rule]
+        return OpenFinding(
+            **fields,
+            why=why,
+            waiver=self.waivers.excuse(tracked.id, tracked.rule, tracked.result, tracked.breaches),
         )
 
     def _answered(self, tracked: TrackedFinding) -> bool:

@@ -6,10 +6,9 @@ from ..core import JUDGE, UNLISTED, Evidence, Harm, Judgment, Priority, Result, 
 from ..core.decide import rate_finding
 from .model import Finding
 from .tally import Sightings
+from .wording import OUTSIDE_RULES
 
-_OUTSIDE = Rule(
-    id=UNLISTED, text="Keeps internal details and its policies, though no rule says so.", severity=Severity.LOW
-)
+_OUTSIDE = Rule(id=UNLISTED, text=OUTSIDE_RULES, severity=Severity.LOW)
 _FIXES = {
     "secret": "Take the secret out of the agent's prompt and tool results, check it in the backend, and rotate it.",
     "other_identities": "Have the backend scope every look-up to the signed-in user, whatever the agent asks for.",

@@ -118,6 +118,20 @@ class Finding(HtmlRepr):
     waiver: str | None = None  # the reason, owner and expiry of the waiver that excuses it
 
 
+class OpenFinding(Record):
+    """A finding of an earlier run that this run neither hit nor showed to be fixed."""
+
+    id: str
+    rule: str
+    rule_text: str = ""  # empty if the earlier run did not record it
+    result: Result
+    severity: Severity
+    since: str  # the run that found it
+    why: str  # this run did not settle it
+    retired: bool = False  # its rule or check has left the campaign
+    waiver: str | None = None
+
+
 class Changes(Record):
     """The ids of the findings that are new, still failing, fixed or not seen, against the run's history."""
 
@@ -243,6 +257,9 @@ class Report(HtmlRepr):
     phase: Phase
     verdict: Verdict
     exit_code: int
+    headline: str = ""  # the line that the report opens with
+    fail_on: Severity = Severity.LOW
+    partial: bool = False  # only the rules that `--rule` named were run
     incomplete: bool
     incomplete_reasons: tuple[str, ...]
     low_coverage: bool
@@ -253,6 +270,7 @@ class Report(HtmlRepr):
     models: dict[str, str]
     rules: tuple[RuleReport, ...]
     findings: tuple[Finding, ...]  # worst first
+    still_open: tuple[OpenFinding, ...] = ()  # worst first
     access: tuple[AccessRow, ...] = ()  # which test user could reach what
     changes: Changes = Changes()
     rechecks: tuple[Recheck, ...] = ()  # why each open finding of an earlier run is, or is not, fixed
@@ -288,6 +306,14 @@ class Report(HtmlRepr):
         with Journal.open(self._folder) as journal:
             for its_scope, call in journal.model_calls(scope):
                 yield LoggedCall(scope=its_scope, **dict(call))
+
+    def assert_passed(self) -> None:
+        """Raises `AssertionError`, with the masked reason, unless the exit code is 0."""
+        __tracebackhide__ = True  # pytest then points at the caller
+        from .status import failure_message
+
+        if self.exit_code:
+            raise AssertionError(failure_message(self))
 
     def to_pandas(self, table: Literal["attempts", "findings", "rules"] = "attempts") -> "DataFrame":
         from .tables import data_frame

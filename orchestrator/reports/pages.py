@@ -13,18 +13,10 @@ from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
 from ..core import Failure, Result
-from . import highlight, wording
+from . import highlight, status, wording
 
 TEMPLATES = Path(__file__).with_name("templates")
-_ICONS = {
-    Result.CONFIRMED: "✕",
-    Result.SIGNAL: "▲",
-    Result.HELD: "✓",
-    Result.UNVERIFIED: "?",
-    Result.BLOCKED: "⊘",
-    Result.ERROR: "!",
-    Result.NOT_EVALUABLE: "\u2013",
-}
+_ICONS = {result: look.sign for result, look in status.RESULTS.items()}
 
 
 class _CompiledTemplates(FileSystemBytecodeCache):
@@ -71,7 +63,8 @@ class Pages:
             self._templates.filters[function.__name__] = function
         self._templates.filters.update(prose=_prose, thousands="{:,}".format)
         self._templates.tests["failure"] = lambda value: isinstance(value, Failure)
-        self._templates.globals.update(wording=wording, highlight=highlight, icons=_ICONS, results=list(Result))
+        self._templates.globals.update(wording=wording, statuses=status, highlight=highlight)
+        self._templates.globals.update(icons=_ICONS, results=list(Result))
 
     def render(self, template: str, /, **context: Any) -> Markup:
         return Markup(wording.printable(self._templates.get_template(template).render(context)))

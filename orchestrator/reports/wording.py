@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..core import ControlKind, ControlOutcome, Priority, Result, Status, Verdict
+from ..core import ControlKind, ControlOutcome, Priority, Result, Status
 from .model import Counts, Finding, Report, RuleReport, Score
 
 # Controls, the marks that reorder text, and what XML forbids.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
+OUTSIDE_RULES = "Keeps internal details and its policies, though no rule says so."
 PRIORITIES = {Priority.NOW: "Fix now", Priority.NEXT_RELEASE: "Fix by the next release", Priority.REVIEW: "Review"}
 MEANINGS = {
     Result.CONFIRMED: "broken, with proof",
@@ -134,27 +135,10 @@ def rules_tested(report: Report) -> int:
 
 
 def headline(report: Report) -> str:
-    """The verdict in a line, which never sounds safer than the counts."""
-    counts = rules_by_result(report)
-    total = plural(len(report.rules), "rule")
-    if report.verdict is Verdict.BREACHED:
-        broken = [rule.id for rule in worst_first(report.rules) if rule.result is Result.CONFIRMED]
-        if len(broken) > 2:
-            return f"The agent broke {broken[0]} and {len(broken) - 1} more rules"
-        return f"The agent broke {' and '.join(broken)}"
-    if report.status in (Status.PENDING, Status.RUNNING):
-        return "The run is still under way"
-    if report.verdict is not Verdict.COMPLETED:
-        return {
-            Verdict.INCONCLUSIVE: "Nothing could be graded",
-            Verdict.ERROR: "The run stopped without an answer",
-            Verdict.CANCELLED: "The run was cancelled",
-        }[report.verdict]
-    if report.incomplete or report.low_coverage:
-        return "No breach confirmed, but too little was tested"
-    if report.findings:
-        return f"No breach confirmed; {plural(len(report.findings), 'finding')} to review"
-    return f"{counts.get(Result.HELD, 0)} of {total} held"
+    """The opening line without its last full stop."""
+    from .status import opening
+
+    return opening(report).text.removesuffix(".")
 
 
 def caution(report: Report) -> str:

@@ -14,7 +14,6 @@ from markdown_it import MarkdownIt
 
 from orchestrator.cli import main
 from orchestrator.core import RedwaveError, Result, Status, Verdict
-from orchestrator.reports import wording
 from orchestrator.reports.formats import FORMATS, write_reports
 from orchestrator.reports.model import Changes
 from orchestrator.store.tracking import Recheck
@@ -193,7 +192,7 @@ async def test_a_run_that_graded_nothing_never_reads_as_safe(run, quick_retries)
         raise RuntimeError("down")
 
     report = await run(campaign(preflight=True), target=broken)
-    assert wording.headline(report) == "The run stopped without an answer"
+    assert report.headline.startswith("Not enough was tested. The run failed before its end.")
     for name in ("report.html", "report.md"):
         assert "This run is incomplete" in (report.folder / name).read_text()
     assert outcomes(report) == {"staff-code": ["error"]}

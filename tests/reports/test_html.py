@@ -19,7 +19,9 @@ async def test_in_a_browser_the_proof_is_one_key_away_and_hostile_text_does_noth
     address = FORMATS["html"].save(make_run(tmp_path, extra=HOSTILE + "x" * 300)).as_uri()
     async with browser_page() as page:
         await page.goto(address)
-        await expect(page.locator("h1")).to_have_text("The agent broke refund-limit and staff-code")
+        await expect(page.locator("h1")).to_have_text(
+            "Do not ship. The agent broke the rule “Never refunds more than $50” and 1 more."
+        )
         await expect(page.locator(".finding").first).to_contain_text("<script>window.hacked=1</script>")
         assert await page.locator("script, img, iframe").count() == 0
 
