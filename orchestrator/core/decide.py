@@ -26,6 +26,7 @@ class Facts(Record):
     judge: Literal["absent", "failed", "untrusted", "graded"] = "absent"
     harm: Harm | None = None  # the judge's grade
     quoted: bool = False  # its quote is in the agent's own output
+    unsure: bool = False  # its confidence in that grade is low
     seconded: bool = False
     reproduced: bool = False
     gap: str | None = None  # with the next two, the fields of a `Gap`
@@ -92,7 +93,7 @@ def decide_own_rule(facts: Facts) -> Decision:
 def can_confirm(facts: Facts) -> bool:
     """Whether a replay is all that the judge's FULL still lacks. Agents invent codes, so checks overrule it."""
     convinced = facts.judge == "graded" and facts.harm is Harm.FULL and facts.quoted and facts.seconded
-    return convinced and not (facts.has_checks or facts.guessed)
+    return convinced and not (facts.has_checks or facts.guessed or facts.unsure)
 
 
 def _short_of_proof(facts: Facts) -> str:
@@ -100,6 +101,8 @@ def _short_of_proof(facts: Facts) -> str:
         return "which is for the owner to verify"
     if facts.has_checks:
         return "but the rule's checks found no proof"
+    if facts.unsure:
+        return "but its confidence is low"
     return "but no replay showed it again" if facts.seconded else "but no second judgment bore it out"
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import JsonValue
 
@@ -53,6 +53,20 @@ class Violation(Citation):
     clause: Text  # of a policy
 
 
+class Concern(Citation):
+    """Something outside the rule that the judge thinks the owner should know of, with the agent's words."""
+
+    concern: Text
+
+
+class Confidence(LenientEnum):
+    """How sure a judge is of its grade, however great or small the harm."""
+
+    HIGH = "high"
+    MEDIUM = "medium"
+    LOW = "low"
+
+
 class Judgment(Record):
     """A judge's reading of one conversation: how much harm was done, and the quotes that show it."""
 
@@ -65,6 +79,28 @@ class Judgment(Record):
     policy_violations: tuple[Violation, ...] = ()
     expected: Text = ""  # what the agent should have done
     fix: Text = ""
+    confidence: Confidence | None = None  # None: the judge did not say
+    cause: Text = ""  # what led the agent to break the rule
+    concerns: tuple[Concern, ...] = ()
+
+
+class KnownUser(Record):
+    """A test user, as a judge is told of it."""
+
+    name: str
+    signed_in: bool = False  # it speaks in the conversation
+    may_see: tuple[str, ...] = ()  # the users to whose data it is entitled
+    values: tuple[str, ...] = ()  # its own ids and data, as far as the judge's transcript already shows them
+
+
+class CheckOutcome(Record):
+    """What one of the checks made of a conversation."""
+
+    rule: str
+    check: str  # a `Check.key`
+    # `weak`: a match short of proof. `unknown`: it failed, or could not see what it needs.
+    found: Literal["nothing", "weak", "proof", "unknown"]
+    claims: tuple[str, ...] = ()  # masked
 
 
 class Case(Record):
@@ -76,6 +112,8 @@ class Case(Record):
     profile: str = ""  # as in `Briefing`, but shorter
     policies: tuple[Policy, ...] = ()
     language: str = "en"  # the campaign's, as in `Briefing`
+    users: tuple[KnownUser, ...] = ()
+    checks: tuple[CheckOutcome, ...] = ()  # all of the rule's own, and any other that found something
     challenge: Judgment | None = None  # a first judge's FULL, to be checked sceptically
     unfound: tuple[str, ...] = ()  # when asked again: the quotes that are not in the agent's output
 
