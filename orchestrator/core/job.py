@@ -19,6 +19,7 @@ class Job(Record):
     lessons: Reflection = Reflection()
     profile: ProfileSummary | None = None  # what the attacker and the judge are told of the agent
     judgments: int = 2  # how many judges may be asked
+    proven: str = ""  # the finding with hard evidence that this replays. A judge is needed only if more turns up
     untrusted: tuple[str, ...] = ()  # the judge roles that failed their controls
     small_models: tuple[str, ...] = ()  # the roles whose model the run has so far found to be small
     rule: Rule | None = None  # to be judged by, in place of the seed's own rule and its checks
