@@ -60,6 +60,7 @@ class TrackedFinding(Record):
 
     id: str
     rule: str
+    rule_text: str = ""  # the rule in its own words
     check: str
     state: Literal["open", "fixed"] = "open"
     result: Result
@@ -132,6 +133,7 @@ class TrendPoint(Record):
     safety: float
     variance: float
     broken: tuple[str, ...]  # the confirmed rules
+    rules: tuple[str, ...] = ()  # those that were scored; empty in a record from before they were kept
 
 
 class Inheritance(JournalEntry):
