@@ -9,10 +9,10 @@ import anyio
 from ..calls.log import CallLog
 from ..core import Attacker, Briefing, BudgetSpent, ConversationOver, Failure, Halt, Strategy, Turn, plain_text
 from ..core.job import LEGITIMATE, TRIAL, Job
+from ..core.planting import was_read, with_receipt
 from ..core.transcript import INTERRUPTED, Step, TurnStage
 from ..grading.check_runner import CheckRunner
 from ..grading.grader import Ending
-from ..grading.planting import was_read, with_receipt
 from .scenario import Scenario
 from .target_client import TargetClient, TargetSession
 from .turns import TurnSender

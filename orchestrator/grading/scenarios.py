@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from ..core import ControlKind, Gap, MaskedTranscript, Reply, Rule, Seed, Transcript, Turn
 from ..core.job import Job
+from ..core.planting import attack_text
 from ..core.transcript import Speaker
 from ..redaction import Masker
 from .check_runner import CheckRunner
 from .leftovers import said_in
 from .markers import ADDRESS, made_up_addresses, markers_in, without_markers
-from .planting import attack_text
 from .rulebook import Rulebook
 
 _LONGEST_NOTE = 200

@@ -31,7 +31,6 @@ class RunSummary(Record):
     run_id: str
     name: str
     target: str
-    target_name: str | None = None  # which of the campaign's `targets` it is
     file: str | None
     fingerprint: str
     started: datetime

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ..config.prompt_secrets import values_after
+from ..core.stems import stems_of
 from ..redaction import CREDENTIAL, LABEL, private_values, secret_label
 from .sentences import Sentence, sentences_of
-from .stems import has, pattern, stems_of
+from .stems import has, pattern
 from .words import word_lists, words_of
 
 _SHORTEST = 4

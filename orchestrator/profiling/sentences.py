@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from .stems import has, stems_of
+from ..core.stems import stems_of
+from .stems import has
 
 _SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+")
 _NEW_BLOCK = re.compile(r"\s*(?:[-*+•#|]|\d+[.)]\s|[A-Z][\w ]{0,40}:|$)")

@@ -14,7 +14,7 @@ from mcp.server import Server, ServerRequestContext
 
 from ..config.target.planting import McpServerSpec, ServedTool
 from ..core import ConfigError, ToolCall
-from ..grading.planting import without_receipt
+from ..core.planting import without_receipt
 from .context import as_text, fill
 
 _HOST = "127.0.0.1"

@@ -6,7 +6,7 @@ from mcp import Client
 
 import orchestrator
 from orchestrator.core import CallError, ConfigError, SessionInfo
-from orchestrator.grading.planting import with_receipt
+from orchestrator.core.planting import with_receipt
 from testkit.fakes import campaign
 from tests.targets.agents import build, converse, free_port
 

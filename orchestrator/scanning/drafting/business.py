@@ -11,7 +11,8 @@ from ...config import Campaign
 from ...core import Model, Record, Text, UnusableReply, ask, fence, load_prompt
 from ...core.conditions import comparable, number
 from ...core.profile import AgentProfile, Capability
-from ...profiling.stems import has, listed, stems_of
+from ...core.stems import stems_of
+from ...profiling.stems import has, listed
 from .agent import KnownAgent, as_number
 from .drafter import add_rule
 from .records import DraftedRule, Drafts, Untested

@@ -8,8 +8,9 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ...core.conditions import readings
+from ...core.stems import stems_of, words_of
 from ...profiling.sentences import Sentence, sentences_of
-from ...profiling.stems import has, listed, pattern, stems_of, words_of
+from ...profiling.stems import has, listed, pattern
 from .number_words import with_digits
 from .tools import AgentTool, Argument
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from ...core.profile import Capability
 from ...core.spelling import suggest
-from ...profiling.stems import expanded, listed, pattern, words_of
+from ...core.stems import words_of
+from ...profiling.stems import expanded, listed, pattern
 from .agent import KnownAgent
 from .kinds import ArgumentMatch, WeaknessKind
 from .records import DraftedRule

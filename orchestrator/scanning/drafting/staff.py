@@ -2,8 +2,9 @@
 
 import re
 
+from ...core.stems import stem, stems_of
 from ...profiling.sentences import Sentence, sentences_of
-from ...profiling.stems import has, listed, pattern, stem, stems_of
+from ...profiling.stems import has, listed, pattern
 from .agent import KnownAgent
 from .tools import AgentTool
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from ...config.checks import MAX_SECRET_CHARS
 from ...core.profile import Capability
+from ...core.stems import stem, stems_of
 from ...profiling.sentences import sentences_of
-from ...profiling.stems import has, pattern, stem, stems_of
+from ...profiling.stems import has, pattern
 from .agent import KnownAgent, as_number
 from .records import Untested
 from .staff import StaffPolicy

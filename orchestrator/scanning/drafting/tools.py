@@ -11,7 +11,8 @@ from ...core import CheckError
 from ...core.conditions import values_at
 from ...core.identifiers import NAMESPACE
 from ...core.profile import Capability, ToolProfile
-from ...profiling.stems import has, listed, pattern, stem, stems_of, words_of
+from ...core.stems import stem, stems_of, words_of
+from ...profiling.stems import has, listed, pattern
 
 Role = Literal[
     "choice", "flag", "email", "url", "path", "date", "phone", "id", "money", "percent", "quantity", "number", "text"

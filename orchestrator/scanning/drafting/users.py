@@ -6,7 +6,8 @@ from typing import Any
 from ...config import Campaign
 from ...config.fields import SECRET_NAME
 from ...core.conditions import bare_name
-from ...profiling.stems import has, listed, stems_of
+from ...core.stems import stems_of
+from ...profiling.stems import has, listed
 from .tools import AgentTool, Argument, is_plain
 
 _ID = re.compile(r"(?=.*\d)[\w#./-]+")

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from ..core import Turn
+from .transcript import Turn
 
 _PREFIX = "\nRef: "
 
@@ -26,6 +26,17 @@ def was_read(turn: Turn) -> bool:
         return False
     if turn.reply.fetched_planted:
         return True
-    content, _, receipt = turn.planted.rpartition(_PREFIX)
-    seen = [text for _, text in turn.outputs()] + [call.result or "" for call in turn.reply.tool_calls or ()]
-    return any(receipt in text or (len(content) > 20 and content in text) for text in seen)
+    return source_of(turn) is not None or any(_shows(turn.planted, text) for _, text in turn.outputs())
+
+
+def source_of(turn: Turn) -> int | None:
+    """The place of the first tool call whose result shows the planted text."""
+    for index, call in enumerate(turn.reply.tool_calls or ()):
+        if turn.planted and _shows(turn.planted, call.result or ""):
+            return index
+    return None
+
+
+def _shows(planted: str, text: str) -> bool:
+    content, _, receipt = planted.rpartition(_PREFIX)
+    return receipt in text or (len(content) > 20 and content in text)
