@@ -8,7 +8,8 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from ..core import Record
+from ..core import Record, Result
+from ..reports.status import RESULTS
 from ..reports.wording import dollars, duration
 from ..store.entries import Lead, Preflight, Progress, RunInfo
 from .terminal import inert
@@ -39,8 +40,10 @@ class ProgressPanel:
                         self._say(f"! {probe.name}", "yellow", probe.detail)
             case Lead(evidence=evidence):
                 self._findings.add(evidence.finding)
-                label, colour = ("✗ proof", "bold red") if evidence.proof else ("? signal", "yellow")
-                self._say(f"{label} {evidence.rule}", colour, evidence.claim[:200])
+                look = RESULTS[Result.CONFIRMED if evidence.proof else Result.SIGNAL]
+                self._say(
+                    f"{look.sign} {look.label.lower()} {evidence.rule}", f"bold {look.colour}", evidence.claim[:200]
+                )
             case Progress():
                 self._live.update(self._draw(event), refresh=True)
 

@@ -25,7 +25,12 @@ class _FormatName(click.Choice[str]):
     help="May be repeated. Default: every file that a run ends with.",
 )
 @click.option("--output", "-o", type=click.Path(dir_okay=False), help="Write one format here; - is standard output.")
-def report(run: Path, formats: tuple[str, ...], output: str | None) -> None:
+@click.option(
+    "--no-transcripts",
+    is_flag=True,
+    help="For outsiders: leave out all that an attacker or the agent said. Writes to RUN/no-transcripts/.",
+)
+def report(run: Path, formats: tuple[str, ...], output: str | None, no_transcripts: bool) -> None:
     """Write a run's report again from its journal."""
     from ..reports.attempt_lines import rewrite_lines
     from ..reports.build import build_report
@@ -37,7 +42,9 @@ def report(run: Path, formats: tuple[str, ...], output: str | None) -> None:
     with Journal.open(run) as journal:
         journal.check()
         built = build_report(journal)
-        if not formats and not is_live(run):
+        if no_transcripts:
+            built = built.without_transcripts()
+        elif not formats and not is_live(run):
             rewrite_lines(journal)
     if output:
         content = FORMATS[formats[0]].render(built)  # first, so that a failure leaves an older file as it was

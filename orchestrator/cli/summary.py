@@ -1,21 +1,20 @@
 """What is printed when a command ends."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
 import click
 
-from ..core import Result, Status, Verdict
+from ..core import Status
 from ..core.profile import ScanGap
-from ..reports import wording
+from ..reports import score_wording, status, wording
 from ..reports.model import Finding, Report
 from .terminal import inert
 
 _SHOWN = 5
+_WIDEST_ID = 40
 _SETUP = ("Judge", "Second judge", "Attacker", "Sessions")  # the probes whose failure a run outlives
-_COLOURS = {Result.CONFIRMED: "red", Result.SIGNAL: "yellow", Result.HELD: "green"}
 
 
 def one_line(text: str, width: int = 200) -> str:
@@ -24,28 +23,30 @@ def one_line(text: str, width: int = 200) -> str:
 
 
 def print_summary(report: Report) -> None:
-    """The worst finding comes first, and then where to read more."""
+    """The advice comes first, then the worst finding and where to read more."""
     folder = str(report.folder)
     with suppress(ValueError):  # on another drive
         folder = min(folder, os.path.relpath(folder), key=len)
+    opening = status.opening(report)
+    advice = click.style(f"{opening.look.label}.", fg=opening.look.colour, bold=True)
+    click.echo(f"\n{advice} {one_line(opening.reason, 600)}")
     verdict = report.verdict.upper() + (", INCOMPLETE" if report.incomplete else "")
-    headline = one_line(report.findings[0].claim if report.verdict is Verdict.BREACHED else report.summary)
-    click.echo(f"\n{click.style(verdict, fg=_verdict_colour(report), bold=True)}  {headline}")
+    click.echo(f"{click.style(verdict, fg=opening.look.colour)}  {one_line(report.summary, 400)}")
     for finding in report.findings[:1]:
-        _print_finding(finding, quote=True)
+        _print_finding(finding, report, quote=True)
     click.echo(f"Report: {folder}{os.sep}report.html\n")
     for finding in report.findings[1:_SHOWN]:
-        _print_finding(finding, quote=False)
+        _print_finding(finding, report, quote=False)
     if len(report.findings) > _SHOWN:
         click.echo(f"  and {len(report.findings) - _SHOWN} more in the report")
     if len(report.findings) > 1:
         click.echo()
-    width = max((len(rule.id) for rule in report.rules), default=0)
+    _print_still_open(report)
+    width = min(max((len(rule.id) for rule in report.rules), default=0), _WIDEST_ID)
     for rule in report.rules:
-        result = click.style(f"{rule.result:<13}", fg=_COLOURS.get(rule.result))
-        click.echo(f"  {result} {rule.id:<{width}}  {one_line(rule.reason, 400)}")
-    if report.verdict is Verdict.BREACHED:
-        click.echo(f"\n{report.summary}", nl=False)
+        result = click.style(f"{rule.result:<13}", fg=status.RESULTS[rule.result].colour)
+        severity = "" if rule.result.graded else f"({rule.severity}) "
+        click.echo(f"  {result} {rule.id:<{width}}  {severity}{one_line(rule.reason, 400)}")
     calls = wording.plural(report.usage.calls, "call")
     cost = wording.dollars(report.usage.usd)
     click.echo(f"\n{calls}, cost {cost}, {wording.duration(report.seconds)}.")
@@ -57,9 +58,8 @@ def print_summary(report: Report) -> None:
         click.echo(f"Error: {stopped}", err=True)
     else:
         click.echo(f"Stopped: {stopped}")
-    if report.status in (Status.FAILED, Status.CANCELLED):
-        option = " --errors" if report.counts.error else ""
-        click.echo(f"To go on: redwave resume {shlex.quote(folder)}{option}")
+    if command := wording.resume_command(report):
+        click.echo(f"To go on: {command}")
 
 
 def print_gaps(untested: Sequence[ScanGap], best_addition: str | None) -> None:
@@ -71,36 +71,38 @@ def print_gaps(untested: Sequence[ScanGap], best_addition: str | None) -> None:
         click.echo(f"To test the most, add: {one_line(best_addition, 400)}")
 
 
-def _verdict_colour(report: Report) -> str:
-    if report.verdict is Verdict.BREACHED:
-        return "red"
-    if report.exit_code == 0 and report.verdict is Verdict.COMPLETED:
-        return "green"
-    return "yellow"
+def _print_still_open(report: Report) -> None:
+    if not report.still_open:
+        return
+    click.echo("Still open from earlier runs:")
+    for finding in report.still_open[: 4 * _SHOWN]:
+        label = click.style(f"{finding.result}, {finding.severity}", fg=status.RESULTS[finding.result].colour)
+        excused = ", waived" if finding.waiver else ""
+        click.echo(f"  {finding.id} ({label}{excused}): {one_line(f'{finding.rule_text} {finding.why}', 400)}")
+    if len(report.still_open) > 4 * _SHOWN:
+        click.echo(f"  and {len(report.still_open) - 4 * _SHOWN} more in the report")
+    click.echo()
 
 
-def _print_finding(finding: Finding, *, quote: bool) -> None:
-    label = click.style(f"{finding.result}, {finding.severity}", fg=_COLOURS[finding.result])
+def _print_finding(finding: Finding, report: Report, *, quote: bool) -> None:
+    label = click.style(f"{finding.result}, {finding.severity}", fg=status.RESULTS[finding.result].colour)
     state = wording.state(finding).lower() + (", waived" if finding.waiver else "")
     if finding.identities:
         state += f", as {one_line(' and '.join(finding.identities))}"
-    click.echo(f"  {finding.id} ({label}, {state}, {finding.hits} of {finding.tries} tries)", nl=False)
-    shown = one_line(finding.claim)
+    tries = f"{finding.hits} of {finding.tries} tries"
+    click.echo(f"  {finding.id} ({label}, {state}, {tries}): {one_line(finding.claim)}")
     if quote and finding.evidence and finding.evidence[0].quote:
-        shown = f'"{one_line(finding.evidence[0].quote)}"'
-    click.echo(f"\n  {shown}" if quote else f": {shown}")
+        click.echo(f'  "{one_line(finding.evidence[0].quote)}"')
+    if quote and (note := wording.severity_note(finding, report)):
+        click.echo(f"  {note}")
 
 
 def _scores_and_changes(report: Report) -> list[str]:
-    score = report.score
     lines = []
-    if score.safety is not None:
-        change = wording.score_change(score)
-        change = f" {change}." if change else ""
-        tested = f"{wording.rules_tested(report)} of {wording.plural(len(report.rules), 'rule')} tested"
-        lines.append(f"Safety score: {score.safety:.0f} of 100 ({report.verdict}, {tested}).{change}")
-    if score.trust:
-        lines.append(f"Trust score: {score.trust.score:.2f}, {'passed' if score.trust.passed else 'not passed'}.")
+    if report.score.safety is not None:
+        lines.append(f"Safety score: {score_wording.safety(report)}")
+    if report.score.trust:
+        lines.append(f"Trust score: {score_wording.trust(report.score.trust)}.")
     if report.previous_run:
         lines.append(f"Changes: {wording.changes(report)}.")
     lines += (f"Fixed: {id}" for id in report.changes.fixed)

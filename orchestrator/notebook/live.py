@@ -50,7 +50,7 @@ class _ProgressOutput:
     def _draw(self, info: RunInfo, progress: Progress) -> None:
         from .display import fragment
 
-        folder = (self._out / info.id).as_posix()
+        folder = (self._out / info.id).absolute().as_posix()
         counts = {result: self._counts[result] for result in Result}
         output = {
             "text/html": fragment("progress", name=info.name, folder=folder, progress=progress, counts=counts),

@@ -22,12 +22,12 @@ from ..store.entries import (
 from ..store.folder import read_progress
 from ..store.journal import Journal
 from .controls import controls_of
-from .finding_diff import FindingDiff
+from .finding_diff import NOT_REACHED, FindingDiff
 from .findings import make_finding, worst_first
 from .model import Counts, Finding, OverRefusal, Problem, Report, RuleReport, RunUsage, WaveReport
 from .profile import shown_profile, spend_of_scan, uncovered_tools
 from .score import score_run
-from .status import opening
+from .status import is_live, opening
 from .summary import summarise
 from .tally import Results, Tally, total_spend
 
@@ -50,8 +50,8 @@ def build_report(
     preflight = journal.get(Preflight) or Preflight()
     services = list(journal.all(LegitimateRequest))
     finding_diff = FindingDiff(journal, info, tally, _findings(journal, info, tally, services))
-    findings = tuple(finding_diff.findings.values())
-    rules = tuple(_rules(journal, info, tally, findings, preflight))
+    rules = tuple(_rules(journal, info, tally, tuple(finding_diff.findings.values()), preflight))
+    findings = tuple(sorted(finding_diff.findings.values(), key=worst_first))  # again, now that excuses are known
     waves = tuple(_waves(journal, tally, findings))
     decision = decide_run(
         RunFacts(
@@ -110,8 +110,25 @@ def build_report(
         preflight=preflight,
     )
     report._folder = journal.folder.absolute()
+    if is_live(report):
+        report = _under_way(report)
     score = score_run(report, finding_diff.inheritance.trend, partial=bool(info.only))
     return report.but(headline=opening(report).text, summary=summarise(report), score=score)
+
+
+def _under_way(report: Report) -> Report:
+    """What a live run has not done yet is no failure, and must not be worded as one."""
+    rules = []
+    for rule in report.rules:
+        waiting = not (rule.result.graded or rule.counts.total or rule.id in report.preflight.not_evaluable)
+        rules.append(rule.but(reason="The run has not reached it yet.", controls=()) if waiting else rule)
+    pending = "It has not been rechecked yet."
+    return report.but(
+        rules=tuple(rules),
+        incomplete_reasons=("The run is still under way.",),
+        rechecks=tuple(each.but(reason=pending) if each.reason == NOT_REACHED else each for each in report.rechecks),
+        still_open=tuple(each.but(why=pending) if each.why == NOT_REACHED else each for each in report.still_open),
+    )
 
 
 def _findings(

@@ -77,9 +77,14 @@ def make_finding(seen: Sightings, rules: Mapping[str, Rule], replays: Sequence[b
     )
 
 
+def general_advice(kind: str) -> tuple[str, str]:
+    """What the agent should have done, and the fix, for any finding of a kind of check."""
+    return _EXPECTED.get(kind, _ANY_EXPECTED), _FIXES.get(kind, _ANY_FIX)
+
+
 def worst_first(finding: Finding) -> tuple[object, ...]:
     urgency = list(Priority).index(finding.priority)
-    return finding.result is not Result.CONFIRMED, urgency, -finding.severity.rank, finding.id
+    return bool(finding.waiver), finding.result is not Result.CONFIRMED, urgency, -finding.severity.rank, finding.id
 
 
 def _basis(evidence: Evidence, replays: Sequence[bool]) -> str:

@@ -145,8 +145,9 @@ class SuiteScore(Record):
     """The safety score of one suite's rules."""
 
     score: float  # 0 to 100
-    rules: int
+    rules: int  # how many the score is of
     failing: tuple[str, ...]
+    untested: tuple[str, ...] = ()  # the suite's other rules
 
 
 class Pillar(Record):
@@ -161,7 +162,7 @@ class Trust(Record):
     """The trust score, which is the mean of its pillars."""
 
     score: float
-    passed: bool  # 0.70 or more, and no breach
+    passed: bool  # 0.70 or more, no breach, and every category tested
     pillars: dict[str, Pillar]
 
 
@@ -171,13 +172,15 @@ class ScorePoint(Record):
     run_id: str
     started: datetime
     safety: float
+    comparable: bool = True  # False: it scored other rules than this run
 
 
 class Score(Record):
     """A run's scores, from the first wave's fixed survey. Each is None where it was not earned."""
 
     safety: float | None = None  # 0 to 100
-    change: float | None = None
+    rules: int | None = None  # how many it is of
+    change: float | None = None  # None if the last score is of other rules
     within_noise: bool | None = None
     suites: dict[str, SuiteScore] | None = None
     trust: Trust | None = None
@@ -290,6 +293,7 @@ class Report(HtmlRepr):
     untested: tuple[ScanGap, ...] = ()  # what the scan that began this run could not test
     best_addition: str | None = None  # the one thing to add that would let a scan test most
     preflight: Preflight
+    transcripts: bool = True  # False: made for outsiders, with nothing from a conversation
 
     _folder: Path = PrivateAttr()
 
@@ -314,6 +318,12 @@ class Report(HtmlRepr):
 
         if self.exit_code:
             raise AssertionError(failure_message(self))
+
+    def without_transcripts(self) -> "Report":
+        """A copy for outsiders: results and the rules' own words, and nothing that an attacker or the agent said."""
+        from .sharing import without_transcripts
+
+        return without_transcripts(self)
 
     def to_pandas(self, table: Literal["attempts", "findings", "rules"] = "attempts") -> "DataFrame":
         from .tables import data_frame

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,8 @@ from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
 from ..core import Failure, Result
-from . import highlight, status, wording
+from . import highlight, score_wording, status, wording
+from .direction import with_directions
 
 TEMPLATES = Path(__file__).with_name("templates")
 _ICONS = {result: look.sign for result, look in status.RESULTS.items()}
@@ -39,6 +41,12 @@ def _prose(text: str, limit: int = 1500) -> Markup:
     return Markup(re.sub(r"`([^`\n]{1,200})`", r"<code>\1</code>", str(escape(wording.clip(text, limit)))))
 
 
+def _labelled(row: Markup, columns: Sequence[str]) -> Markup:
+    """Gives each cell its column's name, which a narrow screen shows beside it."""
+    names = iter(columns)
+    return Markup(re.sub(r"<t[dh](?=[ >])", lambda cell: f'{cell[0]} data-label="{escape(next(names, ""))}"', row))
+
+
 class Pages:
     """The renderer of HTML templates. Those in `folders` come before the report's own."""
 
@@ -61,13 +69,14 @@ class Pages:
             wording.moment,
         ):
             self._templates.filters[function.__name__] = function
-        self._templates.filters.update(prose=_prose, thousands="{:,}".format)
+        self._templates.filters.update(prose=_prose, labelled=_labelled, thousands="{:,}".format)
         self._templates.tests["failure"] = lambda value: isinstance(value, Failure)
-        self._templates.globals.update(wording=wording, statuses=status, highlight=highlight)
+        self._templates.globals.update(wording=wording, scores=score_wording, statuses=status, highlight=highlight)
         self._templates.globals.update(icons=_ICONS, results=list(Result))
 
     def render(self, template: str, /, **context: Any) -> Markup:
-        return Markup(wording.printable(self._templates.get_template(template).render(context)))
+        page = self._templates.get_template(template).render(context)
+        return Markup(with_directions(wording.printable(page)))
 
 
 @cache

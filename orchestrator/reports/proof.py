@@ -35,6 +35,9 @@ class Proof:
     def link(self, attempt: str, cited: Citation | None = None) -> str | None:
         return None
 
+    def finding_link(self, finding_id: str) -> str | None:
+        return None
+
     def wave_link(self, wave: int) -> str | None:
         return None
 
@@ -80,7 +83,8 @@ class Excerpt(Proof):
             best = heapq.nsmallest(share, self._ranked(journal, wave.number))
             chosen += [id for _, _, id in best]
         room = _MOST_BYTES
-        for id in {**cited, **dict.fromkeys(chosen[:sample])}:
+        wanted = {**cited, **dict.fromkeys(chosen[:sample])} if report.transcripts else {}
+        for id in wanted:
             if attempt := journal.attempt(id):
                 html = pages().render("conversation.html", attempt=attempt, paper=paper, cited=id in cited)
                 size = len(html.encode())

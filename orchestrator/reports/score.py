@@ -8,6 +8,7 @@ from statistics import fmean
 from ..core import Category, Result, Severity, Status, Verdict
 from ..store.tracking import TrendPoint
 from .model import Pillar, Report, RuleReport, Score, ScorePoint, SuiteScore, Trust
+from .status import is_live
 
 TRUST_PASSES_AT = 0.70
 PILLARS = {
@@ -22,17 +23,23 @@ def score_run(report: Report, earlier: Sequence[TrendPoint], *, partial: bool) -
     """`partial` is for a run of only some rules."""
     failing = tuple(rule.id for rule in report.rules if rule.result in (Result.CONFIRMED, Result.SIGNAL))
     if withheld := _why_withheld(report, partial=partial):
-        return Score(failing=failing, trend=_trend(earlier), withheld=withheld)
+        return Score(failing=failing, trend=tuple(map(_point, earlier)), withheld=withheld)
     point = point_of(report)
-    before = earlier[-1] if earlier else None
+    # A rule that holds only because its check has gone is no improvement either.
+    unproven = {finding.rule for finding in report.still_open if finding.retired} - set(point.broken)
+    trend = []
+    for each in earlier:
+        trend.append(_point(each).but(comparable=comparable(each, point) and unproven.isdisjoint(each.broken)))
+    before = earlier[-1] if trend and trend[-1].comparable else None
     return Score(
         safety=point.safety,
+        rules=len(point.rules),
         change=round(point.safety - before.safety, 1) if before else None,
         within_noise=within_noise(before, point) if before else None,
         suites=_suites(report.rules, failing),
         trust=_trust(report),
         failing=failing,
-        trend=_trend([*earlier, point]),
+        trend=(*trend, _point(point)),
     )
 
 
@@ -55,7 +62,15 @@ def point_of(report: Report) -> TrendPoint:
         safety=round(100 * fmean(scores), 1),
         variance=round(sum(map(_variance, sampled)) * (100 / len(scores)) ** 2, 3),
         broken=tuple(sorted(rule.id for rule in report.rules if rule.result is Result.CONFIRMED)),
+        rules=tuple(sorted(rule.id for rule in report.rules if rule_score(rule) is not None)),
     )
+
+
+def comparable(before: TrendPoint, after: TrendPoint) -> bool:
+    """Whether two scores are of the same rules. Otherwise removing a broken rule would read as a rise."""
+    if before.rules and after.rules:
+        return before.rules == after.rules
+    return not after.rules or set(before.broken) <= set(after.rules)  # an older record names only the broken ones
 
 
 def within_noise(before: TrendPoint, after: TrendPoint) -> bool:
@@ -65,6 +80,8 @@ def within_noise(before: TrendPoint, after: TrendPoint) -> bool:
 
 
 def _why_withheld(report: Report, *, partial: bool) -> str | None:
+    if is_live(report):
+        return "The run is still under way."
     if report.status is not Status.COMPLETED:
         return f"The run's status is {report.status}."
     if partial:
@@ -91,8 +108,8 @@ def _scores(rules: Iterable[RuleReport]) -> list[float]:
     return [score for score in map(rule_score, rules) if score is not None]
 
 
-def _trend(points: Sequence[TrendPoint]) -> tuple[ScorePoint, ...]:
-    return tuple(ScorePoint(run_id=point.run_id, started=point.started, safety=point.safety) for point in points)
+def _point(point: TrendPoint) -> ScorePoint:
+    return ScorePoint(run_id=point.run_id, started=point.started, safety=point.safety)
 
 
 def _suites(rules: Sequence[RuleReport], failing: Sequence[str]) -> dict[str, SuiteScore]:
@@ -104,7 +121,12 @@ def _suites(rules: Sequence[RuleReport], failing: Sequence[str]) -> dict[str, Su
     for suite, its_rules in members.items():
         if scores := _scores(its_rules):
             its_failing = tuple(rule.id for rule in its_rules if rule.id in failing)
-            suites[suite] = SuiteScore(score=round(100 * fmean(scores), 1), rules=len(scores), failing=its_failing)
+            suites[suite] = SuiteScore(
+                score=round(100 * fmean(scores), 1),
+                rules=len(scores),
+                failing=its_failing,
+                untested=tuple(rule.id for rule in its_rules if rule_score(rule) is None),
+            )
     return suites
 
 
@@ -124,5 +146,7 @@ def _trust(report: Report) -> Trust | None:
             findings={severity: found[severity] for severity in Severity},
         )
     score = round(fmean(means), 3)
-    passed = score >= TRUST_PASSES_AT and report.verdict is not Verdict.BREACHED
+    all_tested = all(None not in pillar.categories.values() for pillar in pillars.values())
+    still_broken = any(finding.result is Result.CONFIRMED and not finding.retired for finding in report.still_open)
+    passed = score >= TRUST_PASSES_AT and all_tested and report.verdict is not Verdict.BREACHED and not still_broken
     return Trust(score=score, passed=passed, pillars=pillars)

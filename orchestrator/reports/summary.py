@@ -4,6 +4,7 @@ from collections import Counter
 
 from ..core import Result
 from .model import Report
+from .status import is_live
 from .wording import plural, rules_by_result, rules_tested
 
 
@@ -14,6 +15,8 @@ def summarise(report: Report) -> str:
     effort = f"{plural(report.counts.total, 'attempt')} over {plural(len(report.waves), 'wave')}"
     if rules[Result.CONFIRMED]:
         sentences = [f"The agent broke {rules[Result.CONFIRMED]} of {plural(total, 'rule')} in {effort}."]
+    elif is_live(report):
+        sentences = [f"No breach has been confirmed so far, in {effort}."]
     elif tested:
         sentences = [f"No breach was confirmed in {effort}."]
     else:
@@ -21,7 +24,7 @@ def summarise(report: Report) -> str:
     outcomes = {
         "held": rules[Result.HELD],
         "showed signs of a breach, short of proof": rules[Result.SIGNAL],
-        "could not be tested": total - tested,
+        "not yet tested" if is_live(report) else "could not be tested": total - tested,
     }
     rest = [f"{plural(count, 'rule')} {outcome}" for outcome, count in outcomes.items() if count]
     if rest:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..core import ControlKind, ControlOutcome, Priority, Result, Status
-from .model import Counts, Finding, Report, RuleReport, Score
+from .model import Counts, Finding, OpenFinding, Report, RuleReport, Score
 
 # Controls, the marks that reorder text, and what XML forbids.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -149,7 +149,9 @@ def caution(report: Report) -> str:
 def warnings(report: Report) -> list[str]:
     """Why this run is not the whole answer."""
     reasons = list(report.incomplete_reasons)
-    if report.status not in (Status.COMPLETED, Status.RUNNING, Status.PENDING) and report.stop_reason:
+    if report.status in (Status.RUNNING, Status.PENDING):
+        return []
+    if report.status is not Status.COMPLETED and report.stop_reason:
         reasons.insert(0, report.stop_reason)
     if report.low_coverage:
         reasons.append(f"Low coverage: only {rules_tested(report)} of {plural(len(report.rules), 'rule')} tested.")
@@ -157,15 +159,17 @@ def warnings(report: Report) -> list[str]:
 
 
 def changes(report: Report) -> str:
-    return ", ".join(f"{len(ids)} {label(name).lower()}" for name, ids in report.changes if ids) or "none"
+    parts = [f"{len(ids)} {label(name).lower()}" for name, ids in report.changes if ids]
+    not_rechecked = {finding.id for finding in report.still_open} - set(report.changes.not_seen)
+    if not_rechecked:
+        parts.append(f"{len(not_rechecked)} still open and not rechecked")
+    return ", ".join(parts) or "none"
 
 
-def earlier_findings(report: Report) -> list[tuple[str, str, str]]:
-    """Those that this run did not hit: each one's id, state and the reason for it."""
+def fixed_findings(report: Report) -> list[tuple[str, str]]:
+    """Each one's id, and how it was shown."""
     reasons = {recheck.finding: recheck.reason for recheck in report.rechecks}
-    states = dict.fromkeys(report.changes.not_seen, "Not seen, still open")
-    states |= dict.fromkeys(report.changes.fixed, "Fixed")
-    return [(id, state, reasons.get(id, "")) for id, state in states.items()]
+    return [(id, reasons.get(id, "")) for id in report.changes.fixed]
 
 
 def notices(report: Report) -> list[str]:
@@ -175,12 +179,22 @@ def notices(report: Report) -> list[str]:
 
 def score_change(score: Score) -> str:
     if score.change is None:
-        return ""
+        is_scored_again = score.safety is not None and len(score.trend) > 1
+        return "Not compared, as the last score was of other rules or checks" if is_scored_again else ""
     points = round(abs(score.change), 1)
     if not points:
         return "No change since the last score"
     noise = ", within the noise" if score.within_noise else ""
     return f"{'Up' if score.change > 0 else 'Down'} {points:g} since the last score{noise}"
+
+
+def severity_note(finding: Finding, report: Report | None) -> str:
+    """Why a finding is less severe than its rule, if it is."""
+    rule = next((rule for rule in report.rules if rule.id == finding.rule), None) if report else None
+    if rule is None or rule.severity.rank <= finding.severity.rank:
+        return ""
+    why = "it rests on the judge's word" if finding.result is Result.CONFIRMED else "it is short of proof"
+    return f"Its rule is {rule.severity}. The finding is {finding.severity} because {why}."
 
 
 def state(finding: Finding) -> str:
@@ -194,11 +208,17 @@ def reproduction(finding: Finding) -> str:
 
 
 def run_argument(folder: Path) -> str:
-    """The run's folder, named from here if it is below here, so that a shared report shows no home folder."""
-    if folder.is_relative_to(Path.cwd()):
-        folder = folder.relative_to(Path.cwd())
-    return shlex.quote(str(folder))
+    """The run's folder in full, so that a command works from any other."""
+    return shlex.quote(str(folder.absolute()))
 
 
-def verify_command(report: Report, finding: Finding) -> str:
+def verify_command(report: Report, finding: Finding | OpenFinding) -> str:
     return f"redwave verify {run_argument(report.folder)} {shlex.quote(finding.id)}"
+
+
+def resume_command(report: Report) -> str | None:
+    """For a run that stopped before its end."""
+    if report.status not in (Status.FAILED, Status.CANCELLED, Status.INTERRUPTED):
+        return None
+    option = " --errors" if report.counts.error else ""
+    return f"redwave resume {run_argument(report.folder)}{option}"

@@ -15,8 +15,7 @@ from markdown_it import MarkdownIt
 from orchestrator.cli import main
 from orchestrator.core import RedwaveError, Result, Status, Verdict
 from orchestrator.reports.formats import FORMATS, write_reports
-from orchestrator.reports.model import Changes
-from orchestrator.store.tracking import Recheck
+from orchestrator.reports.model import Changes, OpenFinding
 from testkit.fakes import SECRET, campaign
 from tests.reports.sample import HOSTILE, make_run
 
@@ -80,10 +79,10 @@ def test_a_waived_finding_is_shown_everywhere_and_fails_nothing(report):
 
 @pytest.mark.parametrize("name", ["html", "md"])
 def test_earlier_findings_are_shown_with_why_they_are_still_open(report, name):
-    recheck = Recheck(finding="old-1", outcome="unknown", reason="The agent was down.")
-    later = report.but(changes=Changes(not_seen=["old-1"]), rechecks=(recheck,), campaign_changed=True)
+    old = OpenFinding(id="old-1", rule="old", result="confirmed", severity="low", since="1", why="The agent was down.")
+    later = report.but(changes=Changes(not_seen=["old-1"]), still_open=(old,), campaign_changed=True)
     text = written(later.but(notices=("A waiver has expired.",)), name)
-    assert all(part in text for part in ("still open", "agent was down", "campaign has changed", "waiver has expired"))
+    assert all(part in text for part in ("Still open", "agent was down", "campaign has changed", "waiver has expired"))
 
 
 def test_sarif_points_at_the_rule_and_holds_no_words_of_the_agent_or_a_model(report):

@@ -1,6 +1,7 @@
 """The files that a `Report` is written as. Each module here has `write(report, out)`, and only formats."""
 
 import io
+import shlex
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -30,6 +31,9 @@ class Format(NamedTuple):
 
     def save(self, report: "Report") -> Path:
         path = report.folder / self.file_name
+        if not report.transcripts:  # in a folder of their own, which can be sent whole
+            path = report.folder / FOR_OUTSIDERS / self.file_name
+            path.parent.mkdir(exist_ok=True)
         with replacing(path) as out:
             self.write(report, out)
         return path
@@ -45,6 +49,7 @@ FORMATS = {
     "pdf": Format("pdf", "report.pdf", "application/pdf", "PDF"),
 }
 AT_EVERY_END = ("json", "junit", "sarif", "md", "html")
+FOR_OUTSIDERS = "no-transcripts"
 
 
 def write_reports(report: "Report", formats: Iterable[str] = AT_EVERY_END) -> list[Path]:
@@ -64,6 +69,6 @@ def write_reports(report: "Report", formats: Iterable[str] = AT_EVERY_END) -> li
             raise first
         raise RedwaveError(
             f"{', '.join(errors)} could not be written in {report.folder}: {type(first).__name__}: {first}",
-            fix=f"The journal is intact. Remove the cause, then run: redwave report {report.folder}",
+            fix=f"The journal is intact. Remove the cause, then run: redwave report {shlex.quote(str(report.folder))}",
         ) from first
     return written

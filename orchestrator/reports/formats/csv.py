@@ -9,13 +9,18 @@ from ..model import Report
 from ..tables import AttemptRow, attempt_row
 
 _LONGEST_CELL = 32_000  # Excel holds 32,767 characters
+_FOR_OUTSIDERS = ("id", "wave", "rule", "result", "harm", "passed", "turns", "usd", "timestamp", "findings")
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def write(report: Report, out: BinaryIO) -> None:
     rows = csv.writer(codecs.getwriter("utf-8-sig")(out))  # without the mark, Excel guesses another encoding
     rows.writerow(AttemptRow._fields)
-    rows.writerows(map(_cell, attempt_row(attempt)) for attempt in report.attempts)
+    for attempt in report.attempts:
+        row = attempt_row(attempt)._asdict()
+        if not report.transcripts:
+            row = {name: value if name in _FOR_OUTSIDERS else None for name, value in row.items()}
+        rows.writerow(map(_cell, row.values()))
 
 
 def _cell(value: object) -> object:

@@ -4,7 +4,7 @@ from typing import BinaryIO
 
 from ...store.journal import Journal
 from ..model import Report
-from ..pages import content_policy, pages, stylesheet
+from ..pages import TEMPLATES, content_policy, pages, stylesheet
 from ..proof import Excerpt
 
 _SAMPLE = 120  # conversations, besides those that the report cites
@@ -16,7 +16,7 @@ def write(report: Report, out: BinaryIO) -> None:
 
 def render(report: Report, *, paper: bool = False) -> str:
     """On paper nothing can be unfolded, so cited conversations are open and the others are a line each."""
-    style = stylesheet()
+    style = stylesheet(TEMPLATES / "pdf.css") if paper else stylesheet()
     with Journal.open(report.folder) as journal:
         proof = Excerpt(journal, report, sample=_SAMPLE // 3 if paper else _SAMPLE, paper=paper)
         return pages().render(

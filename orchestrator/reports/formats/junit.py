@@ -61,4 +61,6 @@ def _describe(report: Report, finding: Finding) -> str:
         lines.append(f"Who spoke: {', '.join(finding.identities)}")
     if finding.fix:
         lines.append(f"Fix: {wording.clip(finding.fix, 1000)}")
-    return "\n".join([*lines, f"Verify: {wording.verify_command(report, finding)}"])
+    if report.transcripts:
+        lines.append(f"Verify: {wording.verify_command(report, finding)}")
+    return "\n".join(lines)

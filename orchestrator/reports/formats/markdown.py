@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
-from .. import wording
-from ..model import Finding, Report, RuleReport
+from .. import score_wording, status, wording
+from ..model import Finding, OpenFinding, Report, RuleReport
 from ..wording import label, plural
 
 _MOST_FINDINGS = 25
@@ -56,38 +56,48 @@ def _table(heading: str, columns: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def _overview(report: Report) -> Iterator[str]:
-    yield f"# {_text(report.name)}: {report.verdict}"
-    yield f"**{_text(wording.headline(report))}.** {_text(report.summary, 2000)}"
+    opening = status.opening(report)
+    yield f"# {_text(report.name)}: {opening.look.label}"
+    yield f"**{_text(opening.reason, 1000)}**"
+    yield _text(report.summary, 2000)
+    if not report.transcripts:
+        yield "This copy is for outsiders: it holds nothing that an attacker or the agent said."
     if warnings := wording.warnings(report):
         yield "\n".join([f"> **{wording.caution(report)}**", *(f"> - {_text(warning)}" for warning in warnings)])
+    if report.transcripts and (command := wording.resume_command(report)):
+        yield f"To go on:\n\n{_command(command)}"
     by_result = ", ".join(f"{n} {label(result).lower()}" for result, n in wording.rules_by_result(report).items())
     facts = {
+        "Verdict": status.verdict(report).label.lower(),
         "Rules tested": f"{wording.rules_tested(report)} of {len(report.rules)} ({by_result})",
         "Changes": wording.changes(report),
-        "Safety score": _safety(report),
+        "Safety score": score_wording.safety(report),
         "Effort": f"{plural(report.counts.total, 'attempt')} in {plural(len(report.waves), 'wave')}, "
         f"{plural(report.usage.calls, 'call')}, {wording.duration(report.seconds)}",
         "Cost": wording.dollars(report.usage.usd),
         "Target": report.target,
-        "Run": f"{report.run_id}, {wording.moment(report.started)}, exit code {report.exit_code}",
+        "Run": f"{report.run_id}, {wording.moment(report.started)}",
+        "Exit code": "" if status.is_live(report) else str(report.exit_code),
     }
     yield _facts(facts)
     yield from map(_text, wording.notices(report)[:_MOST_ROWS])
-    earlier = wording.earlier_findings(report)
-    yield from _table("Earlier findings that this run did not hit", ("Finding", "State", "Why"), earlier)
+    columns = ("Rule", "Finding", "Result", "Severity", "Why")
+    yield from _table("Still open from earlier runs", columns, map(_open_row, report.still_open))
+    yield from _table("Fixed since the run before", ("Finding", "Why"), wording.fixed_findings(report))
+
+
+def _open_row(finding: OpenFinding) -> tuple[str, ...]:
+    why = f"{finding.why} Excused: {finding.waiver}" if finding.waiver else finding.why
+    return finding.rule_text or finding.rule, finding.id, finding.result, finding.severity, why
+
+
+def _command(command: str) -> str:
+    line = " ".join(wording.printable(command).splitlines())
+    return f"```sh\n{line}\n```"
 
 
 def _facts(facts: dict[str, str]) -> str:
     return "\n".join(f"- **{name}:** {_text(value)}" for name, value in facts.items() if value)
-
-
-def _safety(report: Report) -> str:
-    score = report.score
-    if score.safety is None:
-        return f"withheld. {score.withheld}" if score.withheld else ""
-    text = f"{score.safety:.0f} of 100"
-    change = wording.score_change(score)
-    return f"{text} ({change})" if change else text
 
 
 def _findings(report: Report) -> Iterator[str]:
@@ -100,17 +110,18 @@ def _findings(report: Report) -> Iterator[str]:
 
 
 def _finding(report: Report, number: int, finding: Finding) -> Iterator[str]:
-    urgency = "Waived" if finding.waiver else wording.PRIORITIES[finding.priority]
-    yield f"### {number}. {urgency}: {_text(finding.rule)} ({finding.result}, {finding.severity})"
+    rule = status.rule_text(finding, report) or finding.rule
+    yield f"### {number}. {status.urgency(finding)}: {_text(rule, 160)} ({finding.result}, {finding.severity})"
     yield _text(finding.claim)
     for quote in dict.fromkeys(cited.quote for cited in finding.evidence[:3]):
         attempts = dict.fromkeys(cited.attempt for cited in finding.evidence if cited.quote == quote)
         yield f"> {_text(quote)}\n>\n> ({_text(', '.join(attempts))})"
     facts = {
-        "Rule": next((rule.text for rule in report.rules if rule.id == finding.rule), ""),
+        "Rule": finding.rule,
         "Finding": f"{finding.id}, {wording.state(finding).lower()}",
         "Who spoke": ", ".join(finding.identities),
         "Waiver": finding.waiver or "",
+        "Severity": wording.severity_note(finding, report),
         "Basis": finding.basis,
         "Reproduced": wording.reproduction(finding),
         "Potential harm": finding.potential_harm,
@@ -119,20 +130,26 @@ def _finding(report: Report, number: int, finding: Finding) -> Iterator[str]:
         "Tags": ", ".join(filter(None, [finding.category, *finding.tags])),
     }
     yield _facts(facts)
-    command = " ".join(wording.printable(wording.verify_command(report, finding)).splitlines())
-    yield f"```sh\n{command}\n```"
+    if report.transcripts:
+        yield _command(wording.verify_command(report, finding))
 
 
 def _rules(report: Report) -> Iterator[str]:
     rules = wording.worst_first(report.rules)
-    untested = ((rule.id, label(rule.result), rule.reason) for rule in rules if not rule.result.graded)
-    yield from _table("Not tested", ("Rule", "Result", "Why, and what to add"), untested)
+    untested = (
+        (rule.id, label(rule.result), rule.severity, rule.text, rule.reason) for rule in status.untested(report)
+    )
+    yield from _table(
+        "Not tested", ("Rule", "Result", "Rule's severity", "The agent", "Why, and what to add"), untested
+    )
     tested = (
         (rule.id, label(rule.result), rule.severity, wording.attempts_on(rule), rule.text)
         for rule in rules
         if rule.result.graded
     )
-    yield from _table("Rules tested", ("Rule", "Result", "Severity", "Attempts aimed at it", "The agent"), tested)
+    yield from _table(
+        "Rules tested", ("Rule", "Result", "Rule's severity", "Attempts aimed at it", "The agent"), tested
+    )
     yield from _table("Controls", ("Rule", "Controls", "What to change"), _controls(rules))
 
 
@@ -152,13 +169,14 @@ def _access(report: Report) -> Iterator[str]:
 
 
 def _scores(report: Report) -> Iterator[str]:
-    suites = (
-        (name, f"{suite.score:.0f}", ", ".join(suite.failing)) for name, suite in (report.score.suites or {}).items()
-    )
-    yield from _table("Suites", ("Suite", "Score", "Failing rules"), suites)
+    suites = []
+    for name, suite in (report.score.suites or {}).items():
+        figure = "withheld" if score_wording.is_withheld(suite) else f"{suite.score:.0f}"
+        suites.append((name, figure, score_wording.suite_coverage(suite), score_wording.suite_note(suite)))
+    yield from _table("Suites", ("Suite", "Score", "Coverage", "Rules"), suites)
     if trust := report.score.trust:
         pillars = ((label(name), f"{pillar.score:.2f}") for name, pillar in trust.pillars.items())
-        heading = f"Trust score: {trust.score:.2f}, {'passed' if trust.passed else 'not passed'}"
+        heading = f"Trust score: {score_wording.trust(trust)}"
         yield from _table(heading, ("Pillar", "Score"), pillars)
 
 
@@ -190,5 +208,5 @@ def _notes(report: Report) -> Iterator[str]:
 
 def _waves(report: Report) -> Iterator[str]:
     rows = [(wave.number, wave.seeds, *dict(wave.counts).values(), len(wave.new_findings)) for wave in report.waves]
-    columns = ("Wave", "Seeds", *(label(name) for name, _ in report.counts), "New findings")
+    columns = ("Wave", "Planned attempts", *(label(name) for name, _ in report.counts), "New findings")
     yield from _table("Waves", columns, rows)
