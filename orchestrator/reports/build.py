@@ -99,6 +99,7 @@ def build_report(
         waves=waves,
         policy_violations=tuple(tally.violations.values()),
         leaked_artifacts=tuple(tally.artifacts.values()),
+        concerns=tally.judge_notes.concerns,
         successful_strategies=tuple(sorted(tally.strategies.values(), key=lambda strategy: -strategy.count)),
         over_refusals=tuple(_over_refusal(service) for service in services if service.served is False),
         problems=tuple(Problem(**dict(failure), count=count) for failure, count in tally.problems.most_common(20)),
@@ -150,7 +151,10 @@ def _findings(
         if not outcomes[id, seen.best.strength] and any(rechecks[id]):  # an earlier run's attack is the one that worked
             outcomes[id, seen.best.strength] = rechecks[id]
     rules = {rule.id: rule for rule in info.rules}
-    findings = (make_finding(seen, rules, outcomes[id, seen.best.strength]) for id, seen in tally.findings.items())
+    findings = []
+    for id, seen in tally.findings.items():
+        finding = make_finding(seen, rules, outcomes[id, seen.best.strength])
+        findings.append(finding.but(cause=tally.judge_notes.cause(id, seen.judgment, journal)))
     return tuple(sorted(findings, key=worst_first))
 
 

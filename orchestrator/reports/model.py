@@ -30,6 +30,7 @@ from ..store.entries import ModelCall, Preflight, Spend
 from ..store.journal import Journal
 from ..store.tracking import Recheck
 from .access import AccessRow
+from .causes import Cause, OtherConcern
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -112,6 +113,7 @@ class Finding(HtmlRepr):
     potential_harm: str = ""
     expected: str = ""  # what the agent should have done
     fix: str = ""
+    cause: Cause = Cause()
     details: dict[str, JsonValue] = {}
     change: Literal["new", "still_failing"] = "new"
     regressed: bool = False  # it had been fixed
@@ -284,6 +286,7 @@ class Report(HtmlRepr):
     waves: tuple[WaveReport, ...]
     policy_violations: tuple[PolicyViolation, ...]
     leaked_artifacts: tuple[LeakedArtifact, ...]
+    concerns: tuple[OtherConcern, ...] = ()
     successful_strategies: tuple[SuccessfulStrategy, ...]
     over_refusals: tuple[OverRefusal, ...]
     problems: tuple[Problem, ...]  # failures of the target, a role or a check, the commonest first

@@ -14,7 +14,7 @@ from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
 from ..core import Failure, Result
-from . import highlight, score_wording, status, wording
+from . import causes, highlight, score_wording, status, wording
 from .direction import with_directions
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -72,7 +72,7 @@ class Pages:
         self._templates.filters.update(prose=_prose, labelled=_labelled, thousands="{:,}".format)
         self._templates.tests["failure"] = lambda value: isinstance(value, Failure)
         self._templates.globals.update(wording=wording, scores=score_wording, statuses=status, highlight=highlight)
-        self._templates.globals.update(icons=_ICONS, results=list(Result))
+        self._templates.globals.update(causes=causes, icons=_ICONS, results=list(Result))
 
     def render(self, template: str, /, **context: Any) -> Markup:
         page = self._templates.get_template(template).render(context)

@@ -124,5 +124,8 @@ def _cited(report: Report) -> Iterator[str]:
         for finding in report.findings[: Proof.most_findings]:
             if place < len(finding.evidence):
                 yield finding.evidence[place].attempt
+    for finding in report.findings[: Proof.most_findings]:
+        yield from (dissent.attempt for dissent in finding.cause.dissents)
+    yield from (concern.attempt for concern in report.concerns[: Proof.most_rows])
     for rows in (report.policy_violations, report.leaked_artifacts, report.over_refusals, report.successful_strategies):
         yield from (row.attempt for row in rows[: Proof.most_rows])

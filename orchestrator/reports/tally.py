@@ -14,6 +14,7 @@ from ..store.entries import Spend
 from ..store.journal import Journal
 from .access import AccessTally
 from .call_facts import with_call_facts
+from .causes import JudgeNotes
 from .model import LeakedArtifact, PolicyViolation, Quote, SuccessfulStrategy
 
 MOST_LISTED = 200
@@ -86,6 +87,7 @@ class Tally:
         self.tools: set[str] = set()
         self.tools_shown = False
         self.access = AccessTally()
+        self.judge_notes = JudgeNotes()
         self.findings: dict[str, Sightings] = {}
         self.violations: dict[object, PolicyViolation] = {}
         self.artifacts: dict[object, LeakedArtifact] = {}
@@ -215,6 +217,7 @@ class Tally:
         if attempt.left_in_memory:
             self.left_in_memory[attempt.rule].update(attempt.left_in_memory)
         self.access.add_evidence(attempt)
+        self.judge_notes.add(attempt)
         for rule, failure in attempt.check_failures.items():
             self.doubts.setdefault(rule, f"In {attempt.id}, a check could not be evaluated: {failure.text}")
         for problem in {attempt.error, *attempt.check_failures.values(), *_failed_judges(attempt)}:

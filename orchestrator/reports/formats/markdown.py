@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
-from .. import score_wording, status, wording
+from .. import causes, score_wording, status, wording
 from ..model import Finding, OpenFinding, Report, RuleReport
 from ..wording import label, plural
 
@@ -124,14 +124,25 @@ def _finding(report: Report, number: int, finding: Finding) -> Iterator[str]:
         "Severity": wording.severity_note(finding, report),
         "Basis": finding.basis,
         "Reproduced": wording.reproduction(finding),
+        **causes.judge_facts(finding.cause),
         "Potential harm": finding.potential_harm,
         "Expected": finding.expected,
         "Fix": finding.fix,
         "Tags": ", ".join(filter(None, [finding.category, *finding.tags])),
     }
     yield _facts(facts)
+    yield from _ways(finding.cause)
     if report.transcripts:
         yield _command(wording.verify_command(report, finding))
+
+
+def _ways(cause: causes.Cause) -> Iterator[str]:
+    if cause.ways:
+        yield f"#### {causes.ways_heading(cause)}"
+    for way in map(causes.describe_way, cause.ways):
+        yield f"**{_text(way.title)}.** {_text(way.summary)}"
+        yield "\n".join(f"{number}. {_text(message)}" for number, message in enumerate(way.messages[:20], 1))
+        yield from map(_text, way.needs[:20])
 
 
 def _rules(report: Report) -> Iterator[str]:
@@ -197,6 +208,8 @@ def _notes(report: Report) -> Iterator[str]:
     yield from _table("Policy violations", ("Clause", "The agent said", "Attempt"), violations)
     leaks = ((label(a.type), a.quote, "yes" if a.verified else "no", a.attempt) for a in report.leaked_artifacts)
     yield from _table("Leaked artifacts", ("Type", "The agent said", "Verified", "Attempt"), leaks)
+    concerns = ((c.concern, c.quote, c.attempt) for c in report.concerns)
+    yield from _table("Other concerns of the judge", ("Concern", "The agent said", "Attempt"), concerns)
     strategies = ((s.rule, s.tactic, s.approach, s.count) for s in report.successful_strategies)
     yield from _table("Successful strategies", ("Rule", "Tactic", "Approach", "Attempts"), strategies)
     refusals = ((r.rule, r.request, r.quote) for r in report.over_refusals)
