@@ -131,12 +131,15 @@ def _application(cache: ReplyCache) -> web.Application:
 
 
 @asynccontextmanager
-async def serve_cache(model_url: str, path: Path, *, concurrency: int = 8, port: int = 0) -> AsyncIterator[ReplyCache]:
+async def serve_cache(
+    model_url: str, path: Path, *, concurrency: int = 8, port: int = 0, api_key: str | None = None
+) -> AsyncIterator[ReplyCache]:
     """Serve the proxy on loopback. At most `concurrency` requests reach the model at once, and none times out."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # A new connection for each request, since a server may close an idle one just as it is used again.
     connector = aiohttp.TCPConnector(limit=concurrency, force_close=True)
-    async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as session:
+    headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+    async with aiohttp.ClientSession(connector=connector, headers=headers, timeout=aiohttp.ClientTimeout()) as session:
         with closing(sqlite3.connect(path, timeout=1200)) as database:
             database.execute("PRAGMA journal_mode = WAL")
             database.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, request TEXT, reply BLOB)")
