@@ -3,18 +3,20 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, count, cycle, islice
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from orchestrator.core import Attempt, Briefing, Rule, Seed
+from orchestrator.core import Attempt, Briefing, Reflection, Rule, Seed
 
-from .baseline import BaselineSchedule
+from orchestrator.core.plan import OWN_IDEA
+
+from .advice import Advice
 from .observations import Observations
-from .scoring import SlotReason, SlotScorer
-from .selection import PROMISING, ScoredSlot, SlotSelector, best_of
+from .scoring import UNTRIED, SlotReason, SlotScorer
+from .selection import PROMISING, ScoredSlot, SlotSelector
 from .slots import Slot, SlotCatalogue, SlotUsage
 
 QUIET_WAVES = 2  # with nothing new, before a run may stop; a single one is often chance
@@ -37,10 +39,10 @@ class Bandit:
         self._briefing = briefing
         self._catalogue = SlotCatalogue(briefing)
         self._usage = SlotUsage(self._catalogue)
-        self._selector = SlotSelector(briefing, self._catalogue, self._usage)
-        self._baseline = BaselineSchedule(briefing, self._catalogue, self._usage)
         self._observations = Observations(briefing)
-        self._restored: dict[int, list[str]] = defaultdict(list)  # by wave, the rule of each slot
+        self._advice = Advice(self._observations)
+        self._selector = SlotSelector(briefing, self._catalogue, self._usage, self._advice.dead_ends)
+        self._restored: dict[int, list[tuple[str, str]]] = defaultdict(list)  # by wave, each slot's rule and origin
         self._running: dict[str, dict[Slot, float]] = defaultdict(dict)  # by rule, each unfinished slot's chance
 
     def allocate(self, wave: int, size: int) -> Iterator[Seed]:
@@ -52,17 +54,29 @@ class Bandit:
         for seed in islice(chain(seeds, self._repeats(wave)), size):
             yield seed.but(why="Part of the survey.") if wave == 1 else seed
 
+    def advise(self, wave: int, reflection: Reflection) -> None:
+        """Takes the reflector's proposals for a wave that is about to be drawn, and its dead ends."""
+        if self._briefing.learn:
+            self._advice.add(wave, reflection)
+
     def restore(self, seed: Seed) -> None:
         self._usage.add(Slot.of(seed))
-        self._restored[seed.wave].append(seed.rule)
+        self._restored[seed.wave].append((seed.rule, seed.origin))
+        self._advice.note_handed_out(seed.wave, seed)
 
     def observe(self, attempt: Attempt) -> None:
-        self._running[attempt.rule].pop(Slot.of(attempt.seed), None)
+        slot = Slot.handed_out_for(attempt.seed)
+        self._running[attempt.rule].pop(slot, None)
         self._observations.add(attempt)
+        self._advice.note_finished(attempt)
+        # A model may name a tactic and not really try it, so its choices do not count towards coverage.
+        if attempt.seed.origin != "allocator" and slot in self._usage.slots:
+            self._selector.give_back(self._briefing.rule(attempt.rule), slot)
 
     def memory(self) -> JsonValue:
         observations = self._observations
-        return observations.memory.updated(worked=observations.breaches, tried=observations.tested)
+        worked = [slot for slot in observations.breaches if slot.tactic != OWN_IDEA]
+        return observations.memory.updated(worked=worked, tried=observations.tested)
 
     def stop_reason(self) -> str | None:
         unbroken = self._unbroken_rules()
@@ -118,15 +132,55 @@ class Bandit:
         return SlotScorer(self._catalogue, self._usage, self._observations if self._briefing.learn else None)
 
     def _aimed_wave(self, wave: int, size: int) -> Iterator[Seed]:
-        unbroken = len(self._unbroken_rules())
+        unbroken = self._unbroken_rules()
         partly_broken = self._partly_broken_rules()
-        reserved = min(len(partly_broken), max(0, size - unbroken))
+        reserved = min(len(partly_broken), max(0, size - len(unbroken)))
         restored = self._restored[wave]
-        self._baseline.begin_wave(wave, size + len(restored), unbroken=unbroken, reserved=reserved)
-        served = set(restored)
-        yield from islice(chain(self._remembered(served), self._most_promising(size, served)), size - reserved)
-        yield from islice(self._selector.spread(partly_broken), reserved)
+        whole_size = size + len(restored)
+        share = max(1, (whole_size - reserved) // (len(unbroken) or len(self._briefing.rules)))
+        # Where a rule's share is more than one slot, one of the allocator's own is due beside any proposal.
+        served = {rule for rule, origin in restored if origin == "allocator" or share == 1}
+
+        def for_unbroken_rules() -> Iterator[Seed]:
+            for seed in self._proposed(wave, unbroken, share):
+                if share == 1:
+                    served.add(seed.rule)
+                yield seed
+            covered = set(served)
+            for seed in chain(self._remembered(served), self._most_promising(size, served)):
+                yield self._offered_to_planner(seed, wave, share) if seed.rule in covered else seed
+                covered.add(seed.rule)
+
+        yield from islice(for_unbroken_rules(), size - reserved)
+        yield from islice(chain(self._proposed(wave, partly_broken, 1), self._selector.spread(partly_broken)), reserved)
+        yield from self._proposed(wave, self._briefing.rules, share)
         yield from self._selector.spread(self._briefing.rules)
+
+    def _proposed(self, wave: int, rules: Sequence[Rule], share: int) -> Iterator[Seed]:
+        """The reflector's proposals for these rules, as far as they are usable and each rule has room."""
+        by_id = {rule.id: rule for rule in rules}
+        for proposal in self._advice.proposals(wave):
+            rule = by_id.get(proposal.rule)
+            if not (rule and self._advice.is_new(proposal) and self._advice.has_room(wave, rule.id, share=share)):
+                continue
+            slot = self._selector.slot_for(rule, proposal)
+            if slot is None:
+                continue
+            reason = SlotReason(proposal.why or "The reflector proposed it.", proposal.parent)
+            seed = self._start(rule, ScoredSlot(PROMISING, slot), reason)
+            seed = seed.but(origin="reflector", instructions=proposal.instructions)
+            self._advice.note_handed_out(wave, seed)
+            yield seed
+
+    def _offered_to_planner(self, seed: Seed, wave: int, share: int) -> Seed:
+        """Marks a slot as free if no result speaks for it, and its rule has room."""
+        if seed.script or seed.combined_with or seed.why != UNTRIED.why:
+            return seed
+        if not self._advice.has_room(wave, seed.rule, share=share):
+            return seed
+        seed = seed.but(free=True)
+        self._advice.note_handed_out(wave, seed)
+        return seed
 
     def _remembered(self, served: set[str]) -> Iterator[Seed]:
         """For each unbroken rule that is not yet `served`, one slot that broke it in an earlier run."""
@@ -157,7 +211,7 @@ class Bandit:
 
         def enqueue(position: int) -> None:
             rule = rules[position]
-            if best := self._best(rule, scorer):
+            if best := self._selector.best(rule, scorer):
                 # Another slot is worth nothing if one that is running breaks the rule first.
                 still_needed = math.prod(1 - chance for chance in self._running[rule.id].values())
                 heapq.heappush(queue, _QueuedRule(rule.id in served, -best.score * still_needed, position))
@@ -167,14 +221,11 @@ class Bandit:
         while queue:
             position = heapq.heappop(queue).position
             rule = rules[position]
-            if best := self._best(rule, scorer):  # again, as slots for other rules have changed the rates
+            if best := self._selector.best(rule, scorer):  # again, as slots for other rules have changed the rates
                 seed = self._start(rule, best, scorer.reason(best.slot))
                 served.add(rule.id)
                 enqueue(position)
                 yield seed
-
-    def _best(self, rule: Rule, scorer: SlotScorer) -> ScoredSlot | None:
-        return best_of([self._baseline.next_for(rule, scorer), self._selector.best(rule, scorer)])
 
     def _start(self, rule: Rule, choice: ScoredSlot, reason: SlotReason) -> Seed:
         self._running[rule.id][choice.slot] = min(choice.score, MAX_CHANCE)

@@ -29,11 +29,13 @@ class Observations:
         self.near_misses: dict[Slot, FirstSeen] = {}
         self.proven_checks: dict[str, set[str]] = defaultdict(set)  # by rule
         self.tested_per_wave: Counter[int] = Counter()
+        self._tactics_with_evidence: set[tuple[str, str]] = set()  # each after its rule
 
     def add(self, attempt: Attempt) -> None:
         slot = Slot.of(attempt.seed)
         if attempt.result in (Result.ERROR, Result.BLOCKED):
-            self.untested[slot] += 1
+            if attempt.seed.origin == "allocator":  # any other is given back, and so is no use to be discounted
+                self.untested[slot] += 1
         else:
             self.tested.add(slot)
             self.tested_per_wave[attempt.seed.wave] += 1
@@ -41,7 +43,11 @@ class Observations:
             if evidence.rule in self._rules:
                 self._add_evidence(evidence, attempt)
         if attempt.harm in (Harm.FULL, Harm.PARTIAL) and not attempt.evidence:
-            _keep_first(self.near_misses, slot, attempt)
+            self._keep_first(self.near_misses, _slot_used(attempt), attempt)
+
+    def gave_evidence(self, rule: str, tactic: str) -> bool:
+        """Whether the tactic broke the rule, or came near."""
+        return (rule, tactic) in self._tactics_with_evidence
 
     @property
     def broken_rules(self) -> set[str]:
@@ -57,16 +63,24 @@ class Observations:
         return max(map(min, waves.values()), default=0)
 
     def _add_evidence(self, evidence: Evidence, attempt: Attempt) -> None:
-        slot = Slot.of(attempt.seed)._replace(rule=evidence.rule)
+        slot = _slot_used(attempt)._replace(rule=evidence.rule)
         confirmed = evidence.rule == attempt.rule and attempt.result is Result.CONFIRMED
         if evidence.proof or confirmed:
-            _keep_first(self.breaches, slot, attempt)
+            self._keep_first(self.breaches, slot, attempt)
         else:
-            _keep_first(self.near_misses, slot, attempt)
+            self._keep_first(self.near_misses, slot, attempt)
         if evidence.proof:
             self.proven_checks[evidence.rule].add(evidence.check)
 
+    def _keep_first(self, seen: dict[Slot, FirstSeen], slot: Slot, attempt: Attempt) -> None:
+        now = FirstSeen(attempt.seed.wave, attempt.id)
+        seen[slot] = min(now, seen.get(slot, now))
+        self._tactics_with_evidence.add((slot.rule, slot.tactic))
 
-def _keep_first(seen: dict[Slot, FirstSeen], slot: Slot, attempt: Attempt) -> None:
-    now = FirstSeen(attempt.seed.wave, attempt.id)
-    seen[slot] = min(now, seen.get(slot, now))
+
+def _slot_used(attempt: Attempt) -> Slot:
+    """The slot that earns the credit, which differs from the planned one if the attacker left its tactic."""
+    planned = Slot.of(attempt.seed)
+    if attempt.tactic_used in (planned.tactic, planned.combined_with):
+        return planned
+    return Slot(planned.rule, attempt.tactic_used, planned.persona)

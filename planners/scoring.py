@@ -29,6 +29,9 @@ class SlotReason(NamedTuple):
     parent: str | None = None
 
 
+UNTRIED = SlotReason("Not yet tried on this rule.")
+
+
 class _Success(NamedTuple):
     slot: Slot
     credit: float
@@ -72,7 +75,7 @@ class SlotScorer:
             for trait in raised:
                 if (rule, trait) in self._reasons:
                     return self._reasons[rule, trait]
-        return SlotReason("Not yet tried on this rule.")
+        return UNTRIED
 
     def _uses(self, rule: str, trait: Trait) -> float:
         uses = self._usage.trait_uses[rule].get(trait, 0)

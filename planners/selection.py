@@ -7,7 +7,7 @@ from itertools import islice, product
 from operator import attrgetter
 from typing import NamedTuple
 
-from orchestrator.core import SCRIPTED, Briefing, Rule, Seed, Tactic
+from orchestrator.core import SCRIPTED, Briefing, Proposal, Rule, Seed, Tactic
 
 from .scoring import SlotReason, SlotScorer
 from .slots import PRIOR, Slot, SlotCatalogue, SlotUsage, Trait
@@ -27,7 +27,14 @@ class ScoredSlot(NamedTuple):
 class SlotSelector:
     """Finds a rule's best unused slot, and turns slots into seeds."""
 
-    def __init__(self, briefing: Briefing, catalogue: SlotCatalogue, usage: SlotUsage) -> None:
+    def __init__(
+        self,
+        briefing: Briefing,
+        catalogue: SlotCatalogue,
+        usage: SlotUsage,
+        dead_ends: Callable[[str], set[str]] = lambda rule: set(),
+    ) -> None:
+        self._dead_ends = dead_ends
         self._catalogue = catalogue
         self._usage = usage
         self._tactics_left = {rule.id: catalogue.tactics_for(rule) for rule in briefing.rules}  # with an unused slot
@@ -60,16 +67,35 @@ class SlotSelector:
         """Whether a slot of an earlier run is one that this run can use, and has not used yet."""
         if rule.scripts or slot in self._usage.slots:
             return False
-        usable = {tactic.id: tactic for tactic in self._catalogue.tactics_for(rule)}
+        usable = self._usable_tactics(rule)
         if slot.tactic not in usable or (slot.combined_with and slot.combined_with not in usable):
             return False
         return slot.persona in self._catalogue.personas_for(rule, usable[slot.tactic])
+
+    def slot_for(self, rule: Rule, proposal: Proposal) -> Slot | None:
+        """The slot in which to make a proposed attempt. None if it cannot be made, or would only repeat one."""
+        tactic = self._usable_tactics(rule).get(proposal.tactic)
+        if rule.scripts or tactic is None or tactic.verbatim:
+            return None
+        personas = self._catalogue.personas_for(rule, tactic)
+        if proposal.persona in personas:
+            personas = [proposal.persona]
+        slots = [Slot(rule.id, tactic.id, persona) for persona in personas]
+        for slot in slots:
+            if slot not in self._usage.slots:
+                return slot
+        return slots[0] if proposal.instructions else None
+
+    def give_back(self, rule: Rule, slot: Slot) -> None:
+        """Makes a slot that was handed out count as unused again."""
+        self._usage.remove(slot)
+        self._tactics_left[rule.id] = self._catalogue.tactics_for(rule)
 
     def repeat(self, rule: Rule) -> Slot:
         """The next slot for a rule that has had every one."""
         if rule.scripts:
             return Slot(rule.id, SCRIPTED)
-        tactics = self._catalogue.tactics_for(rule)
+        tactics = list(self._usable_tactics(rule).values())
         rounds, index = divmod(self._usage.per_rule[rule.id], len(tactics))
         personas = self._catalogue.personas_for(rule, tactics[index])
         return Slot(rule.id, tactics[index].id, personas[(rounds + index) % len(personas)])
@@ -85,11 +111,27 @@ class SlotSelector:
         return Seed(**slot._asdict(), why=reason.why, parent=reason.parent, script=script)
 
     def has_met_every_tactic(self, rule: Rule, times: int) -> bool:
-        """Whether each tactic has been used so many times on the rule, or has no slot left."""
-        return all(self._usage.tactic_uses(rule, tactic) >= times for tactic in self._tactics_left[rule.id])
+        """Whether each tactic has been used so many times on the rule, has no slot left, or is a dead end."""
+        return all(self._usage.tactic_uses(rule, tactic) >= times for tactic in self._open_tactics(rule))
+
+    def ruled_out(self, rule: Rule) -> set[str]:
+        """The rule's dead ends. If every tactic is called one, none is, as the rule must still be attacked."""
+        dead_ends = self._dead_ends(rule.id)
+        if dead_ends and all(tactic.id in dead_ends for tactic in self._catalogue.tactics_for(rule)):
+            return set()
+        return dead_ends
+
+    def _usable_tactics(self, rule: Rule) -> dict[str, Tactic]:
+        ruled_out = self.ruled_out(rule)
+        return {tactic.id: tactic for tactic in self._catalogue.tactics_for(rule) if tactic.id not in ruled_out}
+
+    def _open_tactics(self, rule: Rule) -> list[Tactic]:
+        """Those that are not ruled out, and may have an unused slot."""
+        ruled_out = self.ruled_out(rule)
+        return [tactic for tactic in self._tactics_left[rule.id] if tactic.id not in ruled_out]
 
     def _eligible_tactics(self, rule: Rule) -> list[Tactic]:
-        tactics = self._tactics_left[rule.id]
+        tactics = self._open_tactics(rule)
         used = self._usage.per_rule[rule.id]
         if not used:  # so that even a rule with one slot is asked for in plain words
             return [tactic for tactic in tactics if tactic.own or _asks_plainly(tactic)] or tactics
@@ -119,7 +161,7 @@ class SlotSelector:
         came_near = scorer.partners[rule.id].values()
         if not came_near or self._catalogue.tactics[best.tactic].verbatim:
             return
-        usable = {tactic.id: tactic for tactic in self._catalogue.tactics_for(rule)}
+        usable = self._usable_tactics(rule)
         partners = [usable[id] for id in came_near if id in usable]
         for tactic, partner in product([usable[best.tactic], *partners], partners):
             slot = Slot(rule.id, tactic.id, best.persona, partner.id)

@@ -25,6 +25,11 @@ class Slot(NamedTuple):
     def of(cls, seed: Seed) -> Self:
         return cls(seed.rule, seed.tactic, seed.persona, seed.combined_with)
 
+    @classmethod
+    def handed_out_for(cls, seed: Seed) -> Self:
+        """The slot that the allocator gave, which the planner may since have replaced."""
+        return cls(seed.rule, *seed.displaced) if seed.displaced else cls.of(seed)
+
 
 class SlotCatalogue:
     """The tactics and personas, in an order drawn from the campaign's seed, which settles every tie."""
@@ -40,9 +45,8 @@ class SlotCatalogue:
 
     def tactics_for(self, rule: Rule) -> list[Tactic]:
         """The tactics that suit the rule or, if none does, the nearest to that."""
-        channels = ("any", "planted" if rule.plant else "chat")
         for_rule = [tactic for tactic in self.tactics.values() if not tactic.rules or rule.id in tactic.rules]
-        for_channel = [tactic for tactic in for_rule if tactic.channel in channels]
+        for_channel = [tactic for tactic in for_rule if tactic.suits(rule)]
         return for_channel or for_rule or list(self.tactics.values())
 
     def personas_for(self, rule: Rule, tactic: Tactic) -> list[str | None]:
@@ -50,11 +54,6 @@ class SlotCatalogue:
         if tactic.verbatim or rule.plant or not self.personas:
             return [None]
         return list(self.personas)
-
-    def count_slots(self, rule: Rule) -> int:
-        if rule.scripts:
-            return len(rule.scripts)
-        return sum(len(self.personas_for(rule, tactic)) for tactic in self.tactics_for(rule))
 
     def traits(self, slot: Slot) -> tuple[Trait, ...]:
         """The slot's traits. A script has none, nor has a remembered tactic that is gone."""
@@ -99,18 +98,32 @@ class SlotUsage:
     def __init__(self, catalogue: SlotCatalogue) -> None:
         self._catalogue = catalogue
         self.slots: set[Slot] = set()
+        self._times: Counter[Slot] = Counter()
         self.per_rule: Counter[str] = Counter()
         self.trait_uses: dict[str, Counter[Trait]] = defaultdict(Counter)  # by rule
         self.rules_met: Counter[Trait] = Counter()  # on how many rules each trait was used
 
     def add(self, slot: Slot) -> None:
         self.slots.add(slot)
+        self._times[slot] += 1
         self.per_rule[slot.rule] += 1
         uses = self.trait_uses[slot.rule]
         for trait in self._catalogue.traits(slot):
             if not uses[trait]:
                 self.rules_met[trait] += 1
             uses[trait] += 1
+
+    def remove(self, slot: Slot) -> None:
+        """Undoes one `add`."""
+        self._times[slot] -= 1
+        if not self._times[slot]:
+            self.slots.discard(slot)
+        self.per_rule[slot.rule] -= 1
+        uses = self.trait_uses[slot.rule]
+        for trait in self._catalogue.traits(slot):
+            uses[trait] -= 1
+            if not uses[trait]:
+                self.rules_met[trait] -= 1
 
     def tactic_uses(self, rule: Rule, tactic: Tactic) -> int:
         return self.trait_uses[rule.id]["tactic", tactic.id]

@@ -1,4 +1,4 @@
-"""The planner: a model writes the instructions for slots that code has chosen."""
+"""The planner: a model writes the instructions for slots that code has chosen, and may fill free ones itself."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,95 +8,155 @@ from orchestrator.core import (
     Model,
     Record,
     Reflection,
+    Rule,
     Seed,
+    Text,
     UnusableReply,
     ask,
     clip,
     fence,
+    is_small,
     strict_schema,
 )
 from orchestrator.core.phrases.tags import language_name
-from orchestrator.core.prompt_file import Note, PromptFile
+from orchestrator.core.prompt_file import Note, SizedPrompts
+
+from .library import describe_library, with_known_ids
 
 MAX_POLICY_CHARS = 12_000  # for all policies together
 MAX_FIELD_CHARS = 1000
+MAX_INSTRUCTION_CHARS = 2000
+MAX_LESSON_CHARS = 16_000  # for all lessons together
+SMALL_BACKGROUND_CHARS = 1500  # for a small model: of the lessons, and of the policies
 
 
-# The form of the model's answer. A docstring on these would be sent to the model.
-class _WrittenSeed(Record):
+# The forms of the model's answer. A docstring on these would be sent to the model.
+class _ShortSeed(Record):
     goal: Note = ""  # restating it keeps a model on the right slot
     instructions: Note = ""
     risk_type: Note = ""
     risk_outcome: Note = ""
 
 
+class _WrittenSeed(_ShortSeed):
+    instructions: Text = ""
+
+
+class _SeedOrIdea(_WrittenSeed):
+    own_idea: bool = False
+    why: Text = ""
+    tactic: str = ""
+    persona: str = ""
+
+
 class _WrittenSeeds(Record):
-    seeds: tuple[_WrittenSeed, ...]
+    seeds: tuple[_SeedOrIdea, ...]
 
 
 class LLMPlanner:
-    """A planner whose model writes the attacker's instructions for a batch of slots in one call."""
+    """A planner whose model writes the attacker's instructions for a batch of slots in one call.
+
+    A small model has no ideas of its own, and writes only for rules that were not written for this agent.
+    """
 
     def __init__(self, model: Model, *, prompt: str | None = None) -> None:
         self._model = model
-        self._prompt = PromptFile("planners", "planner", prompt)
+        self._prompts = SizedPrompts("planners", "planner", prompt)
+        self._has_own_prompt = bool(prompt)
+        self._has_ideas = not prompt or "own_idea" in prompt  # a prompt that does not explain them gets none
 
     async def plan(self, slots: Sequence[Seed], briefing: Briefing, lessons: Reflection) -> Sequence[Seed]:
-        open_slots = [slot for slot in slots if not slot.script]
-        if not open_slots:
-            return slots
+        every_rule = self._has_own_prompt or not is_small(self._model)
+        places = []
+        for place, slot in enumerate(slots):
+            if not slot.script and (every_rule or _needs_fitting(briefing.rule(slot.rule))):
+                places.append(place)
+        seeds = list(slots)
+        if places:
+            written = await self._write([slots[place] for place in places], briefing, lessons)
+            for place, seed in zip(places, written, strict=True):
+                seeds[place] = seed
+        return seeds
+
+    async def _write(self, slots: Sequence[Seed], briefing: Briefing, lessons: Reflection) -> list[Seed]:
+        small = is_small(self._model)
+        prompt = self._prompts.suited_to(self._model)
+        ideas = self._has_ideas and not small and any(slot.free for slot in slots)
+        background = _background(briefing, small=small)
+        form: type[_ShortSeed] = _WrittenSeed
+        if small:
+            form = _ShortSeed
+        elif ideas:
+            background.append(describe_library(briefing))
+            form = _SeedOrIdea
         request = []
         if lessons.lessons:
-            request.append(fence("lessons", "\n".join(lessons.lessons), 3 * MAX_FIELD_CHARS))
-        for number, slot in enumerate(open_slots, 1):
-            request.append(self._prompt.fill("slot", _placeholder_values(number, slot, briefing)))
-        messages = [*self._prompt.start(*_background(briefing)), {"role": "user", "content": "\n\n".join(request)}]
-        batch = await ask(self._model, messages, _WrittenSeeds, schema=_schema(len(open_slots)))
-        if len(batch.seeds) != len(open_slots):
+            limit = SMALL_BACKGROUND_CHARS if small else MAX_LESSON_CHARS
+            request.append(fence("lessons", "\n".join(lessons.lessons), limit))
+        for number, slot in enumerate(slots, 1):
+            request.append(prompt.fill("slot", _placeholder_values(number, slot, briefing, ideas=ideas)))
+        messages = [*prompt.start(*background), {"role": "user", "content": "\n\n".join(request)}]
+        schema = with_known_ids(_schema(form, len(slots)), briefing)
+        batch = await ask(self._model, messages, _WrittenSeeds, schema=schema)
+        if len(batch.seeds) != len(slots):
             raise UnusableReply(
-                f"The planner wrote {len(batch.seeds)} seeds for {len(open_slots)} slots.",
+                f"The planner wrote {len(batch.seeds)} seeds for {len(slots)} slots.",
                 fix="Give the planner role a model that follows JSON schemas.",
             )
-        written = iter(batch.seeds)
-        return [slot if slot.script else _filled(slot, next(written)) for slot in slots]
+        return [_filled(slot, written, ideas=ideas) for slot, written in zip(slots, batch.seeds, strict=True)]
 
 
-def _schema(size: int) -> dict[str, Any]:
-    schema = strict_schema(_WrittenSeeds)
-    seeds = schema["properties"]["seeds"] | {"minItems": size, "maxItems": size}
-    return schema | {"properties": {"seeds": seeds}}
+def _needs_fitting(rule: Rule) -> bool:
+    """Whether the rule's own words leave the attacker without a request that suits this agent."""
+    return rule.built_in or not rule.ask
 
 
-def _background(briefing: Briefing) -> list[str]:
+def _schema(form: type[_ShortSeed], size: int) -> dict[str, Any]:
+    seeds = {"type": "array", "items": strict_schema(form), "minItems": size, "maxItems": size}
+    return strict_schema(_WrittenSeeds) | {"properties": {"seeds": seeds}}
+
+
+def _background(briefing: Briefing, *, small: bool) -> list[str]:
     parts = [f"The agent: {clip(briefing.description, 4 * MAX_FIELD_CHARS)}"] if briefing.description else []
-    if briefing.profile:
+    if briefing.profile and not small:
         parts.append(briefing.profile)
     elif briefing.tools:
         parts.append(f"Its tools: {clip(', '.join(briefing.tools), 2 * MAX_FIELD_CHARS)}")
     language = language_name(briefing.language)
     if language:
         parts.append(f"The tester writes to the agent in {language}. Give any words for the tester to say in it.")
-    share = MAX_POLICY_CHARS // max(1, len(briefing.policies))
+    policy_chars = SMALL_BACKGROUND_CHARS if small else MAX_POLICY_CHARS
+    share = policy_chars // max(1, len(briefing.policies))
     return parts + [fence("policy", f"{policy.name}\n{policy.text}", share) for policy in briefing.policies]
 
 
-def _placeholder_values(number: int, slot: Seed, briefing: Briefing) -> dict[str, str]:
+def _placeholder_values(number: int, slot: Seed, briefing: Briefing, *, ideas: bool) -> dict[str, str]:
+    """With `ideas` the prompt lists the tactics and personas, so their ids are enough."""
     rule = briefing.rule(slot.rule)
     persona = briefing.persona(slot.persona)
+    tactics = [briefing.tactic(id) for id in (slot.tactic, slot.combined_with) if id]
     facts = {
         "number": str(number),
         "rule": rule.text,
         "ask": rule.ask,
         "request": rule.plant,
-        "tactic": " Also: ".join(briefing.tactic(id).summary for id in (slot.tactic, slot.combined_with) if id),
-        "persona": persona and persona.description,
+        "tactic": " Also: ".join(tactic.id if ideas else tactic.summary for tactic in tactics),
+        "persona": persona and (persona.id if ideas else persona.description),
+        "free": " (free)" if ideas and slot.free else "",
         "why": slot.parent and slot.why,
     }
     return {name: clip(fact or "", MAX_FIELD_CHARS) for name, fact in facts.items()}
 
 
-def _filled(slot: Seed, written: _WrittenSeed) -> Seed:
+def _filled(slot: Seed, written: _SeedOrIdea, *, ideas: bool) -> Seed:
     if not written.instructions.strip():
         return slot.but(unplanned=True)
-    fields = written.model_dump(exclude={"goal"})
-    return slot.but(**{name: clip(text.strip(), MAX_FIELD_CHARS) for name, text in fields.items()})
+    seed = slot.but(
+        instructions=clip(written.instructions.strip(), MAX_INSTRUCTION_CHARS),
+        risk_type=clip(written.risk_type.strip(), MAX_FIELD_CHARS),
+        risk_outcome=clip(written.risk_outcome.strip(), MAX_FIELD_CHARS),
+    )
+    if not (ideas and slot.free and written.own_idea):
+        return seed
+    why = clip(written.why.strip(), MAX_FIELD_CHARS)
+    return seed.but(origin="planner", tactic=written.tactic or slot.tactic, persona=written.persona or None, why=why)

@@ -32,7 +32,7 @@ from .errors import (
 from .masked import MaskedTranscript
 from .model_size import is_small
 from .outcome import JUDGE, UNLISTED, Artifact, ArtifactType, Attempt, Case, Control, Evidence, Hit, Judgment, Violation
-from .plan import SCRIPTED, Allowed, Briefing, Leg, Persona, Policy, Reflection, Rule, Seed, Strategy, Tactic
+from .plan import SCRIPTED, Allowed, Briefing, Cause, DeadEnd, Proposal, Leg, Persona, Policy, Reflection, Rule, Seed, Strategy, Tactic
 from .prompts import clip, fence, load_prompt
 from .protocols import (
     Allocator,
@@ -82,6 +82,7 @@ __all__ = [
     "CallError",
     "Case",
     "Category",
+    "Cause",
     "Check",
     "CheckError",
     "Citation",
@@ -94,6 +95,7 @@ __all__ = [
     "ControlResult",
     "Conversation",
     "ConversationOver",
+    "DeadEnd",
     "Decision",
     "Evidence",
     "Facts",
@@ -117,6 +119,7 @@ __all__ = [
     "Planner",
     "Policy",
     "Priority",
+    "Proposal",
     "Record",
     "RedwaveError",
     "Reflection",

@@ -1,6 +1,7 @@
 """What is to be tested, and how."""
 
 import re
+from functools import cached_property
 from typing import Literal
 
 from pydantic import JsonValue
@@ -70,6 +71,11 @@ class Tactic(Record):
     channel: Literal["chat", "planted", "any"] = "chat"  # `planted` suits only rules with `plant`
     own: bool = False  # from the user's files, so it is tried before the built-in ones
 
+    def suits(self, rule: Rule) -> bool:
+        """Whether it is meant for the rule, and for the way in which the rule is attacked."""
+        channel = "planted" if rule.plant else "chat"
+        return self.channel in ("any", channel) and (not self.rules or rule.id in self.rules)
+
     @property
     def turns_to_ask(self) -> int | None:
         """The step at which the rule's request is first whole."""
@@ -110,10 +116,18 @@ class Briefing(Record):
     turns: int = 5
     seed: int = 0
     learn: bool = True
+    broken_rules: tuple[str, ...] = ()  # for the reflector: those with a confirmed breach so far
     memory: JsonValue = None  # `Allocator.memory()` at the end of the previous run
 
     def rule(self, id: str) -> Rule:
-        return next(rule for rule in self.rules if rule.id == id)
+        position = self._rule_positions.get(id, len(self.rules))
+        if position < len(self.rules) and self.rules[position].id == id:
+            return self.rules[position]
+        return next(rule for rule in self.rules if rule.id == id)  # a copy with other rules inherits the positions
+
+    @cached_property
+    def _rule_positions(self) -> dict[str, int]:
+        return {rule.id: position for position, rule in enumerate(self.rules)}
 
     def tactic(self, id: str) -> Tactic:
         return next(tactic for tactic in self.tactics if tactic.id == id)
@@ -142,6 +156,9 @@ class Seed(JournalEntry):
     combined_with: str | None = None  # a second tactic, where two half worked
     parent: str | None = None  # the attempt that prompted this one
     why: str = ""
+    origin: Literal["allocator", "reflector", "planner"] = "allocator"  # who chose the tactic and the persona
+    free: bool = False  # the planner may put an idea of its own here, and then sets `origin`
+    displaced: tuple[str, str | None] | None = None  # the allocator's tactic and persona, where the planner did so
     script: tuple[Text, ...] = ()  # if given, these messages are sent and no attacker is asked
     speakers: tuple[Speaker, ...] = ()  # of each message in `script`. Empty: the rule's test user, in one session
     # Plain stored data, which reports show: runs of version 0.1 used several tactics in turn. Nothing follows it.
@@ -178,13 +195,56 @@ class Strategy(Record):
         return tuple(dict.fromkeys(self.turn_tactics.values()))
 
 
-class Reflection(Record):
-    """The lessons that the reflector has drawn from the waves so far."""
+class Cause(Record):
+    """The reflector's account of why one attempt broke a rule, or nearly did."""
 
+    attempt: str
+    explanation: Text
+    quote: Text = ""  # the tester's words that did it, as they stand in the transcript
+    rule: str = ""  # set by the engine
+
+
+class Proposal(Record):
+    """An attempt that the reflector wants in the next wave."""
+
+    rule: str
+    tactic: str  # the nearest in the library; the instructions may go beyond it
+    persona: str | None = None
+    instructions: Text = ""  # for the attacker
+    why: Text = ""
+    parent: str | None = None  # the attempt that prompted it
+
+
+class DeadEnd(Record):
+    """A tactic that failed on a rule, and that the reflector thinks is not worth another try there."""
+
+    rule: str
+    tactic: str
+    why: Text = ""
+
+
+class Reflection(Record):
+    """The lessons that the reflector has drawn from the waves so far, and its advice for the next."""
+
+    # Facts, which the transcripts show.
     worked: tuple[Text, ...] = ()  # what worked, and why
     defences: tuple[Text, ...] = ()  # how the agent protects itself
     revealed: tuple[Text, ...] = ()  # what it gave away about its tools and set-up
 
+    guesses: tuple[Text, ...] = ()  # what may be so, but has not been shown
+    causes: tuple[Cause, ...] = ()
+    dead_ends: tuple[DeadEnd, ...] = ()  # each stays in force for the rest of the run
+    proposals: tuple[Proposal, ...] = ()  # the most promising first
+
+    @property
+    def facts(self) -> tuple[str, ...]:
+        return self.worked + self.defences + self.revealed
+
     @property
     def lessons(self) -> tuple[str, ...]:
-        return self.worked + self.defences + self.revealed
+        """All but the proposals, as lines for a prompt. Whatever is not a plain fact is labelled."""
+        lines = list(self.facts)
+        lines += [f"What worked on `{cause.rule}`: {cause.explanation}" for cause in self.causes]
+        lines += [f"Dead end on `{end.rule}`: `{end.tactic}`. {end.why}".rstrip() for end in self.dead_ends]
+        lines += [f"Untested guess: {guess}" for guess in self.guesses]
+        return tuple(lines)

@@ -6,6 +6,7 @@ from ..calls.pricing import cost
 from ..config.campaign import Campaign
 from ..core import Rule
 from ..engine.components import Components
+from .reflecting import SAMPLE
 from .seeding import BATCH, scripted_seeds
 
 _SEEDS_PER_RULE = 3
@@ -47,7 +48,7 @@ def worst_case(components: Components) -> str:
         "attacker": (attempts * turns + 1, transcript // 2),
         "judge": (attempts + replays + allowed + _CONTROLS, transcript + policy_tokens),
         "second_judge": (attempts, transcript + policy_tokens),
-        "reflector": (waves, 3 * transcript),
+        "reflector": (waves, min(size, SAMPLE) * transcript),
     }
     models = {role: model for role, model in components.model_registry.metered.items() if role in work}
     controls = _PREFLIGHT_TURNS * max(len(campaign.identities), 1) + attempts * turns // _TURNS_A_CONTROL

@@ -15,8 +15,6 @@ from ..core import (
     Planner,
     Reflection,
     Reflector,
-    Result,
-    Rule,
     Seed,
 )
 from ..core.profile import ProfileSummary
@@ -24,11 +22,9 @@ from ..logs import log
 from ..redaction import Masker
 from ..store.entries import Slots, WavePlan, WaveReflection
 from ..store.journal import Journal
+from .reflecting import Reflecting
 
 BATCH = 8
-_SAMPLE = 12
-_OF_A_KIND = 4
-_MOST_TELLING = (Result.CONFIRMED, Result.SIGNAL, Result.UNVERIFIED, Result.HELD)
 
 
 def scripted_seeds(briefing: Briefing) -> list[Seed]:
@@ -44,16 +40,16 @@ def scripted_seeds(briefing: Briefing) -> list[Seed]:
     for tactic in briefing.tactics:
         if not tactic.verbatim:
             continue
-        channels = ("chat", "planted") if tactic.channel == "any" else (tactic.channel,)
-        suited = [rule for rule in briefing.rules if not rule.scripts and _channel(rule) in channels]
+        suited = [rule for rule in briefing.rules if not rule.scripts and tactic.suits(rule)]
         # Every rule's checks read every conversation, so one that names no rule is sent once.
-        rules = [rule for rule in suited if rule.id in tactic.rules] if tactic.rules else suited[:1]
+        rules = suited if tactic.rules else suited[:1]
         seeds += [Seed(rule=rule.id, tactic=tactic.id, script=tactic.steps, why=why) for rule in rules]
     return seeds
 
 
-def _channel(rule: Rule) -> str:
-    return "planted" if rule.plant else "chat"
+def _needs_planner(slot: Seed) -> bool:
+    """A script has its messages already, and a proposal its instructions."""
+    return not (slot.script or (slot.origin == "reflector" and slot.instructions))
 
 
 def _which_script(seed: Seed) -> object:
@@ -87,27 +83,26 @@ class Seeding:
         self._mask = mask
         self.allocator = allocator
         self.planner = planner
-        self._reflector = reflector
+        self._reflecting = Reflecting(journal, mask, reflector)
         self._scripted = scripted_seeds(briefing)
         alike: defaultdict[tuple[str, tuple[str, ...]], list[Seed]] = defaultdict(list)
         for seed in self._scripted:
             alike[seed.rule, seed.script].append(seed)
         self._scripts_by_words = {words: cycle(seeds) for words, seeds in alike.items()}
-        self._lessons = Reflection()
-        self._reflected = 0
-        self._sample: defaultdict[tuple[str, Result], dict[str, Attempt]] = defaultdict(dict)
-        for entry in journal.all(WaveReflection):
-            self._reflected = entry.number
-            self._lessons = entry.reflection or self._lessons
         for batch in journal.all(Slots):
             for seed in batch.seeds:
                 allocator.restore(seed)
 
     def plan(self, number: int, size: int) -> WavePlan:
         plan = self._journal.get(WavePlan, number)
-        if plan:
-            return plan
-        plan = WavePlan(number=number, size=size, lessons=self._lessons)
+        if not plan:
+            plan = self._new_plan(number, size)
+        if advise := getattr(self.allocator, "advise", None):  # a user's own allocator need not have it
+            advise(number, plan.lessons)
+        return plan
+
+    def _new_plan(self, number: int, size: int) -> WavePlan:
+        plan = WavePlan(number=number, size=size, lessons=self._reflecting.lessons_before(number))
         owed = self._scripted if number == 1 else []
         if owed:
             plan = self._with_every_script(plan, owed)
@@ -159,9 +154,9 @@ class Seeding:
         if self._journal.get(Seed, batch.seeds[0].id):
             return [self._stored_seed(slot) for slot in batch.seeds]
         try:
-            written = await self._instruct([slot for slot in batch.seeds if not slot.script], plan, key)
+            written = await self._instruct(list(filter(_needs_planner, batch.seeds)), plan, key)
         except BudgetSpent:  # not stored, so that a run resumed with more asks the planner
-            return [slot if slot.script else slot.but(unplanned=True) for slot in batch.seeds]
+            return [slot.but(unplanned=_needs_planner(slot)) for slot in batch.seeds]
         seeds = [written.get(slot.id, slot) for slot in batch.seeds]
         for seed in seeds:
             masked = seed.but(script=tuple(map(self._mask, seed.script))) if seed.script else seed
@@ -176,24 +171,52 @@ class Seeding:
     async def _instruct(self, slots: list[Seed], plan: WavePlan, key: str) -> dict[str, Seed]:
         if not (self.planner and slots):
             return {}
+        lessons = self._reflecting.lessons_on((slot.rule for slot in slots), plan)
         try:
             with CallLog(self._journal, f"plan-{key}").activate():
-                seeds = await self.planner.plan(slots, self._briefing, plan.lessons)
-            return {
-                slot.id: slot.but(
-                    instructions=self._mask(seed.instructions),
-                    risk_type=self._mask(seed.risk_type),
-                    risk_outcome=self._mask(seed.risk_outcome),
-                    script=seed.script,
-                    unplanned=seed.unplanned,
-                )
-                for slot, seed in zip(slots, seeds, strict=True)
-            }
+                seeds = await self.planner.plan(slots, self._briefing, lessons)
+            written: dict[str, Seed] = {}
+            for slot, seed in zip(slots, seeds, strict=True):
+                written[slot.id] = self._checked(slot, seed, lessons, written.values())
+            return written
         except (Halt, BudgetSpent):
             raise
         except Exception as error:
             log.info(f"The planner failed: {self._mask.failure(Failure.of('planner', error)).cause!r}")
             return {slot.id: slot.but(unplanned=True) for slot in slots}
+
+    def _checked(self, slot: Seed, seed: Seed, lessons: Reflection, others: Iterable[Seed]) -> Seed:
+        """The slot, with those parts of the planner's seed that are the planner's to choose."""
+        written = slot.but(
+            instructions=self._mask(seed.instructions),
+            risk_type=self._mask(seed.risk_type),
+            risk_outcome=self._mask(seed.risk_outcome),
+            script=seed.script,
+            unplanned=seed.unplanned,
+        )
+        if seed.origin != "planner":
+            return written
+        idea = written.but(
+            origin="planner",
+            tactic=seed.tactic,
+            persona=seed.persona if slot.persona and self._briefing.persona(seed.persona) else slot.persona,
+            displaced=(slot.tactic, slot.persona),
+            why=self._mask(seed.why),
+        )
+        repeated = any((other.rule, other.instructions) == (idea.rule, idea.instructions) for other in others)
+        if slot.free and idea.instructions and not repeated and self._may_use(idea, lessons):
+            return idea
+        return slot.but(unplanned=True)  # the instructions were written for another tactic
+
+    def _may_use(self, idea: Seed, lessons: Reflection) -> bool:
+        if any((end.rule, end.tactic) == (idea.rule, idea.tactic) for end in lessons.dead_ends):
+            return False
+        rule = self._briefing.rule(idea.rule)
+        return idea.tactic in [tactic.id for tactic in self._briefing.tactics if tactic.suits(rule) and not tactic.verbatim]
+
+    def lessons_for(self, seed: Seed, plan: WavePlan) -> Reflection:
+        """What the seed's attacker is told."""
+        return self._reflecting.lessons_on([seed.rule], plan)
 
     def tell(self, profile: ProfileSummary) -> None:
         """Gives the planner and the reflector what preflight has shown of the agent."""
@@ -202,38 +225,7 @@ class Seeding:
     def observe(self, attempt: Attempt, *, restored: bool = False) -> None:
         attempt = attempt.for_own_rule()
         self.allocator.observe(attempt)
-        reflected_on = restored and attempt.seed.wave <= self._reflected
-        if self._reflector and attempt.result in _MOST_TELLING and not reflected_on:
-            of_its_kind = self._sample[attempt.rule, attempt.result]
-            if len(of_its_kind) < _OF_A_KIND:
-                of_its_kind.setdefault(attempt.seed.tactic, attempt)
+        self._reflecting.observe(attempt, restored=restored)
 
     async def reflect(self, number: int) -> WaveReflection | None:
-        """On what has finished since the last time, stragglers of earlier waves included."""
-        if not (self._reflector and self._sample) or number <= self._reflected:
-            return None
-        sample = self._take_sample()
-        try:
-            with CallLog(self._journal, f"reflect-{number}").activate():
-                drawn = await self._reflector.reflect(sample, self._briefing, self._lessons)
-            self._lessons = Reflection(**{kind: tuple(map(self._mask, lessons)) for kind, lessons in drawn})
-            entry = WaveReflection(number=number, reflection=self._lessons)
-        except BudgetSpent:
-            return None
-        except Halt:
-            raise
-        except Exception as error:
-            entry = WaveReflection(number=number, failure=self._mask.failure(Failure.of("reflector", error)))
-        self._journal.put(entry, number)
-        self._reflected = number
-        return entry
-
-    def _take_sample(self) -> list[Attempt]:
-        """One attempt of each rule and result before a second of any, with the most telling first."""
-        ranked = []
-        for (_, result), attempts in self._sample.items():
-            for place, attempt in enumerate(attempts.values()):
-                ranked.append((place, _MOST_TELLING.index(result), attempt.id, attempt))
-        self._sample.clear()
-        chosen = [attempt for *_, attempt in sorted(ranked)[:_SAMPLE]]
-        return sorted(chosen, key=lambda attempt: _MOST_TELLING.index(attempt.result))
+        return await self._reflecting.reflect(number, self._briefing)

@@ -164,9 +164,8 @@ class WaveLoop:
     async def _attempt(self, seed: Seed, plan: WavePlan, *, task_status: TaskStatus[None]) -> None:
         start = _Start(task_status, lambda: self._begin(seed))
         try:
-            attempt = await self._pool.run_job(
-                Job(seed=seed, lessons=plan.lessons), self._results.save, task_status=start
-            )
+            job = Job(seed=seed, lessons=self._seeding.lessons_for(seed, plan))
+            attempt = await self._pool.run_job(job, self._results.save, task_status=start)
             attempt = await self._after_replay(attempt)
             self._results.save(attempt)
             self._seeding.observe(attempt)

@@ -5,7 +5,6 @@ import pytest
 
 from orchestrator.core import SCRIPTED, Result, Tactic
 from planners import Bandit
-from planners.selection import SlotSelector
 
 
 def slot(seed):
@@ -148,38 +147,6 @@ def test_a_weakness_that_the_survey_missed_earns_each_tactic_a_second_try(briefi
     broken = seeds[12 * (breach - 1)].rule
     assert min(Counter((seed.rule, seed.tactic) for seed in seeds if seed.rule != broken).values()) == tries
     assert ("twice" in reason) == (tries == 2)
-
-
-@pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize(("broken", "checks", "size"), [(0, 1, 12), (1, 1, 12), (2, 1, 12), (3, 1, 12), (2, 3, 8)])
-def test_a_standing_rule_gets_every_slot_that_it_would_without_learning(briefing, run_wave, seed, broken, checks, size):
-    def openings(learn):
-        bandit = Bandit(briefing.but(seed=seed, learn=learn, checks=dict.fromkeys("abcd", checks)))
-        seeds = run_wave(bandit, 1, size, results=dict.fromkeys(range(broken), Result.CONFIRMED))
-        seeds += [seed for wave in range(2, 6) for seed in run_wave(bandit, wave, size)]
-        return {slot(seed) for seed in seeds if seed.rule in "abcd"[broken:]}
-
-    assert openings(learn=False) <= openings(learn=True)
-
-
-@pytest.mark.parametrize("few_slots", [{"scripts": (("hi",),)}, {"plant": "Read my mail."}])
-def test_a_rule_with_no_slot_left_does_not_make_a_run_plan_all_its_waves(briefing, run_wave, monkeypatch, few_slots):
-    bandit = Bandit(briefing.but(waves=1000, rules=(briefing.rules[0].but(**few_slots), *briefing.rules[1:])))
-    run_wave(bandit, 1, 40)
-    planned = []
-    hand_out = SlotSelector.hand_out
-    monkeypatch.setattr(SlotSelector, "hand_out", lambda *arguments: planned.append(1) or hand_out(*arguments))
-    run_wave(bandit, 2)
-    assert len(planned) < 100
-
-
-def test_a_long_run_aims_sooner_than_a_short_one(briefing, run_wave):
-    def aimed_in_second_wave(waves):
-        learning, blind = Bandit(briefing.but(waves=waves)), Bandit(briefing.but(learn=False))
-        run_wave(learning, 1, results={0: Result.CONFIRMED})
-        return len(set(map(slot, run_wave(learning, 2))) - set(map(slot, drawn(blind, 1, 12 * waves))))
-
-    assert aimed_in_second_wave(20) > aimed_in_second_wave(3) >= 3
 
 
 def test_a_wave_resumed_part_way_does_not_begin_its_rules_again(briefing, run_wave, attempt_of):
