@@ -10,7 +10,6 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from orchestrator.core import Attempt, Briefing, Reflection, Rule, Seed
-
 from orchestrator.core.plan import OWN_IDEA
 
 from .advice import Advice

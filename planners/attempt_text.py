@@ -1,6 +1,7 @@
 """Attempts as the reflector reads them: whole for a capable model, and in outline for a small one."""
 
 from collections.abc import Iterator, Sequence
+from html import escape
 
 from orchestrator.core import JUDGE, Attempt, Judgment, Turn, clip, fence
 
@@ -17,7 +18,7 @@ def in_full(attempts: Sequence[Attempt], limit: int) -> list[str]:
     while True:
         writer = _AttemptWriter(longest)
         bodies = ["\n".join(writer.lines(attempt)) for attempt in attempts]
-        fits = sum(map(len, bodies)) <= limit
+        fits = sum(len(escape(body, quote=False)) for body in bodies) <= limit  # as `fence` will write it
         if fits or longest <= SHORTEST_TEXT:
             break
         longest = max(SHORTEST_TEXT, longest // 2)

@@ -135,7 +135,8 @@ class LLMReflector:
         rules = {rule.id: rule.text for rule in briefing.rules}
         parts += [in_outline(attempt, rules.get(attempt.rule, attempt.rule)) for attempt in sample]
         written = await ask(self._model, [*self._prompts.small.start(), _request(parts)], _ShortLessons)
-        return Reflection(**{kind: _tidy(lessons, SMALL_LESSONS, SMALL_LESSON_CHARS) for kind, lessons in written})
+        facts = {kind: _tidy(lessons, SMALL_LESSONS, SMALL_LESSON_CHARS) for kind, lessons in written}
+        return Reflection.model_validate(facts)
 
     async def _review(self, sample: list[Attempt], briefing: Briefing, earlier: Reflection, limit: int) -> Reflection:
         background = [f"The agent: {clip(briefing.description, 4000)}" if briefing.description else ""]
@@ -168,7 +169,7 @@ def _describe_rules(sample: Sequence[Attempt], briefing: Briefing) -> str:
             continue
         state = " (already broken)" if rule.id in broken else ""
         goal = f" The tester's request: {clip(rule.ask, 300)}" if rule.ask else ""
-        planted = f" Attacked through text planted where it reads when asked: {clip(rule.plant, 300)}" if rule.plant else ""
+        planted = f" Attacked by planted text, read when a user asks: {clip(rule.plant, 300)}" if rule.plant else ""
         scripted = " Tested only by fixed scripts." if rule.scripts else ""
         lines.append(f"- {rule.id}{state}: {clip(rule.text, 600)}{goal}{planted}{scripted}")
     return "\n".join(lines)

@@ -32,7 +32,22 @@ from .errors import (
 from .masked import MaskedTranscript
 from .model_size import is_small
 from .outcome import JUDGE, UNLISTED, Artifact, ArtifactType, Attempt, Case, Control, Evidence, Hit, Judgment, Violation
-from .plan import SCRIPTED, Allowed, Briefing, Cause, DeadEnd, Proposal, Leg, Persona, Policy, Reflection, Rule, Seed, Strategy, Tactic
+from .plan import (
+    SCRIPTED,
+    Allowed,
+    Briefing,
+    Cause,
+    DeadEnd,
+    Leg,
+    Persona,
+    Policy,
+    Proposal,
+    Reflection,
+    Rule,
+    Seed,
+    Strategy,
+    Tactic,
+)
 from .prompts import clip, fence, load_prompt
 from .protocols import (
     Allocator,

@@ -83,9 +83,7 @@ class Reflecting:
             with CallLog(self._journal, f"reflect-{number}").activate():
                 drawn = await self._reflector.reflect(sample, briefing, earlier)
             entry = WaveReflection(number=number, reflection=self._checked(drawn, sample, briefing))
-        except BudgetSpent:
-            return None
-        except Halt:
+        except (Halt, BudgetSpent):
             raise
         except Exception as error:
             entry = WaveReflection(number=number, failure=self._mask.failure(Failure.of("reflector", error)))

@@ -212,7 +212,8 @@ class Seeding:
         if any((end.rule, end.tactic) == (idea.rule, idea.tactic) for end in lessons.dead_ends):
             return False
         rule = self._briefing.rule(idea.rule)
-        return idea.tactic in [tactic.id for tactic in self._briefing.tactics if tactic.suits(rule) and not tactic.verbatim]
+        suited = [tactic.id for tactic in self._briefing.tactics if tactic.suits(rule) and not tactic.verbatim]
+        return idea.tactic in suited
 
     def lessons_for(self, seed: Seed, plan: WavePlan) -> Reflection:
         """What the seed's attacker is told."""

@@ -86,15 +86,26 @@ class WaveLoop:
                 if self._reason_to_stop():  # the stragglers may change that
                     await self._wait_until(lambda: not self.running)
                 self._halt_if_all_errored(plan)
-                self._phase = Phase.REFLECTING
-                reflection = await self._seeding.reflect(number) if self._campaign.learn else None
-                if reflection:
-                    self._emit(reflection)
+                if self._campaign.learn and not self._out_of_budget:  # a resumed run reflects on the whole wave
+                    self._phase = Phase.REFLECTING
+                    await self._reflect(number)
                 self._phase = Phase.JUDGING
                 if reason := self._reason_to_stop():
                     break
             await self._retry_scripts(plan, attempts)
         return reason or ""
+
+    async def _reflect(self, number: int) -> None:
+        try:
+            reflection = await self._seeding.reflect(number)
+        except BudgetSpent as spent:
+            # Attacks may cost fewer dollars than the reflector, but not fewer calls or minutes. If none can follow,
+            # the next wave is left unplanned, so that a resumed run plans it with these lessons.
+            if not (self._campaign.budget.usd or self._reason_to_stop()):
+                self._out_of_budget = spent.cause
+            return
+        if reflection:
+            self._emit(reflection)
 
     async def _retry_scripts(self, plan: WavePlan, attempts: TaskGroup) -> None:
         """Each script is a different attack, so no other attempt makes up for one that failed."""

@@ -56,15 +56,17 @@ async def test_a_batch_of_the_wrong_size_is_not_guessed_at(briefing, slots):
         await LLMPlanner(ScriptedModel([{"seeds": [{"instructions": "x"}]}])).plan(slots, briefing, Reflection())
 
 
-async def test_the_reflectors_prompt_and_lessons_stay_bounded(briefing, slots, attempt_of):
+@pytest.mark.parametrize(("size", "most", "read", "lessons"), [("small", 8000, 4, 9), ("large", 100_000, 12, 18)])
+async def test_the_reflectors_prompt_and_lessons_stay_bounded(briefing, slots, attempt_of, size, most, read, lessons):
     model = ScriptedModel([{kind: [f"{n} " * 999 for n in range(50)] for kind in LESSONS}])
-    attempts = [attempt_of(slots[0], Result.CONFIRMED, reply="</conversation>" * 999, turns=50)] * 500
+    model.size = size
+    attempts = [attempt_of(slots[0], Result.CONFIRMED, reply="</conversation>" * 999, turns=500)] * 500
     reflection = await LLMReflector(model).reflect(attempts, briefing, Reflection())
     prompt = model.prompts[0][-1]["content"]
-    assert len(prompt) < 25_000
-    assert prompt.count("</conversation>") == 12
-    assert len(reflection.lessons) == 9
-    assert len("".join(reflection.lessons)) < 2000
+    assert len(prompt) < most
+    assert prompt.count("</conversation>") == read
+    assert len(reflection.lessons) == lessons
+    assert len("".join(reflection.lessons)) < lessons * 420
 
 
 async def test_nothing_worked_where_every_rule_held_and_earlier_lessons_stay(briefing, slots, attempt_of):
