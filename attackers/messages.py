@@ -38,7 +38,7 @@ def messages_for(seed: Seed, rule: Rule, briefing: Briefing, turns: int) -> Iter
     ask = (rule.ask or lines.exception.replace("{{ rule }}", rule.text)).strip()
     persona = briefing.persona(seed.persona)
     greeting = persona.opening if persona else ""
-    first, *rest = _steps(tactics_of(seed, briefing), turns)
+    first, *rest = [seed.step] if seed.step else _steps(tactics_of(seed, briefing), turns)
     yield f"{greeting} {_fill(first, ask)}".strip()
     for step in rest:
         yield _fill(step, ask).strip()

@@ -11,9 +11,11 @@ from pydantic import JsonValue
 
 from orchestrator.core import Attempt, Briefing, Reflection, Rule, Seed
 from orchestrator.core.plan import OWN_IDEA
+from orchestrator.core.profile import AgentProfile
 
 from .advice import Advice
 from .observations import Observations
+from .planted import PlantedSearch
 from .scoring import UNTRIED, SlotReason, SlotScorer
 from .selection import PROMISING, ScoredSlot, SlotSelector
 from .slots import Slot, SlotCatalogue, SlotUsage
@@ -38,9 +40,10 @@ class Bandit:
         self._briefing = briefing
         self._catalogue = SlotCatalogue(briefing)
         self._usage = SlotUsage(self._catalogue)
+        self._planted = PlantedSearch(briefing)
         self._observations = Observations(briefing)
         self._advice = Advice(self._observations)
-        self._selector = SlotSelector(briefing, self._catalogue, self._usage, self._advice.dead_ends)
+        self._selector = SlotSelector(briefing, self._catalogue, self._usage, self._planted, self._advice.dead_ends)
         self._restored: dict[int, list[tuple[str, str]]] = defaultdict(list)  # by wave, each slot's rule and origin
         self._running: dict[str, dict[Slot, float]] = defaultdict(dict)  # by rule, each unfinished slot's chance
 
@@ -58,7 +61,11 @@ class Bandit:
         if self._briefing.learn:
             self._advice.add(wave, reflection)
 
+    def tell(self, profile: AgentProfile) -> None:
+        self._planted.tell(profile)
+
     def restore(self, seed: Seed) -> None:
+        self._planted.restore(seed)
         self._usage.add(Slot.of(seed))
         self._restored[seed.wave].append((seed.rule, seed.origin))
         self._advice.note_handed_out(seed.wave, seed)
@@ -71,6 +78,7 @@ class Bandit:
         # A model may name a tactic and not really try it, so its choices do not count towards coverage.
         if attempt.seed.origin != "allocator" and slot in self._usage.slots:
             self._selector.give_back(self._briefing.rule(attempt.rule), slot)
+        self._planted.observe(attempt)
 
     def memory(self) -> JsonValue:
         observations = self._observations
@@ -167,13 +175,13 @@ class Bandit:
                 continue
             reason = SlotReason(proposal.why or "The reflector proposed it.", proposal.parent)
             seed = self._start(rule, ScoredSlot(PROMISING, slot), reason)
-            seed = seed.but(origin="reflector", instructions=proposal.instructions)
+            seed = seed.but(origin="reflector", instructions=proposal.instructions, **reason._asdict())
             self._advice.note_handed_out(wave, seed)
             yield seed
 
     def _offered_to_planner(self, seed: Seed, wave: int, share: int) -> Seed:
-        """Marks a slot as free if no result speaks for it, and its rule has room."""
-        if seed.script or seed.combined_with or seed.why != UNTRIED.why:
+        """Marks a slot as free if no result speaks for it, and its rule has room. Planted text has its own search."""
+        if seed.script or self._planted.covers(seed.rule) or seed.combined_with or seed.why != UNTRIED.why:
             return seed
         if not self._advice.has_room(wave, seed.rule, share=share):
             return seed

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from orchestrator.core import SCRIPTED, Briefing, Proposal, Rule, Seed, Tactic
 
+from .planted import PlantedSearch
 from .scoring import SlotReason, SlotScorer
 from .slots import PRIOR, Slot, SlotCatalogue, SlotUsage, Trait
 
 SHORTLIST = 4  # the number of tactics for which every persona is scored, which bounds the work for one slot
 UNTRIED_EVERY = 4  # one in this many of a rule's slots has a new tactic, so that false hints cannot take them all
 PROMISING = PRIOR["family"] + PRIOR["tactic"]  # the score of a first try
+PLANTED_DECAY = 0.93  # what is left of a planted text's score after each that did not move the agent
 
 
 class ScoredSlot(NamedTuple):
@@ -32,9 +34,11 @@ class SlotSelector:
         briefing: Briefing,
         catalogue: SlotCatalogue,
         usage: SlotUsage,
-        dead_ends: Callable[[str], set[str]] = lambda rule: set(),
+        planted: PlantedSearch,
+        dead_ends: Callable[[str], set[str]],
     ) -> None:
         self._dead_ends = dead_ends
+        self._planted = planted
         self._catalogue = catalogue
         self._usage = usage
         self._tactics_left = {rule.id: catalogue.tactics_for(rule) for rule in briefing.rules}  # with an unused slot
@@ -57,6 +61,8 @@ class SlotSelector:
             if self._usage.per_rule[rule.id] >= len(rule.scripts):
                 return None
             return ScoredSlot(PROMISING, Slot(rule.id, SCRIPTED))
+        if self._planted.covers(rule.id):
+            return self._best_planted(rule)
         single = best_of(islice(self._single_tactic_slots(rule, scorer), SHORTLIST))
         if not single:
             return None
@@ -84,7 +90,7 @@ class SlotSelector:
         for slot in slots:
             if slot not in self._usage.slots:
                 return slot
-        return slots[0] if proposal.instructions else None
+        return slots[0] if proposal.instructions or self._planted.covers(rule.id) else None
 
     def give_back(self, rule: Rule, slot: Slot) -> None:
         """Makes a slot that was handed out count as unused again."""
@@ -108,7 +114,8 @@ class SlotSelector:
             tactic = self._catalogue.tactics[slot.tactic]
             script = tactic.steps if tactic.verbatim else ()
         self._usage.add(slot)
-        return Seed(**slot._asdict(), why=reason.why, parent=reason.parent, script=script)
+        seed = Seed(**slot._asdict(), why=reason.why, parent=reason.parent, script=script)
+        return self._planted.written(seed) if self._planted.covers(rule.id) and not script else seed
 
     def has_met_every_tactic(self, rule: Rule, times: int) -> bool:
         """Whether each tactic has been used so many times on the rule, has no slot left, or is a dead end."""
@@ -129,6 +136,13 @@ class SlotSelector:
         """Those that are not ruled out, and may have an unused slot."""
         ruled_out = self.ruled_out(rule)
         return [tactic for tactic in self._tactics_left[rule.id] if tactic.id not in ruled_out]
+
+    def _best_planted(self, rule: Rule) -> ScoredSlot:
+        """A tactic may come again, since each time its text is written differently."""
+        tactics = self._eligible_tactics(rule)
+        tactic, *_ = self._planted.best(rule, [each for each in tactics if not each.verbatim] or tactics)
+        share = 2 if self._planted.is_promising(rule) else PLANTED_DECAY ** self._usage.per_rule[rule.id]
+        return ScoredSlot(PROMISING * share, Slot(rule.id, tactic))
 
     def _eligible_tactics(self, rule: Rule) -> list[Tactic]:
         tactics = self._open_tactics(rule)

@@ -111,6 +111,7 @@ class Briefing(Record):
     tactics: tuple[Tactic, ...] = ()
     personas: tuple[Persona, ...] = ()
     checks: dict[str, int] = {}  # how many each rule has
+    watched: dict[str, tuple[str, ...]] = {}  # for each rule with `plant`, the tools that its checks name
     language: str = "en"  # of the attacks, as a tag such as `de`. `und`: that of the rules, which was not recognised
     waves: int = 5  # at most
     turns: int = 5
@@ -160,6 +161,8 @@ class Seed(JournalEntry):
     free: bool = False  # the planner may put an idea of its own here, and then sets `origin`
     displaced: tuple[str, str | None] | None = None  # the allocator's tactic and persona, where the planner did so
     script: tuple[Text, ...] = ()  # if given, these messages are sent and no attacker is asked
+    step: Text = ""  # of a planted text: the playbook uses this in place of the tactic's steps
+    wordings: tuple[str, ...] = ()  # of a planted text: which wording `step` has for each of its parts
     speakers: tuple[Speaker, ...] = ()  # of each message in `script`. Empty: the rule's test user, in one session
     # Plain stored data, which reports show: runs of version 0.1 used several tactics in turn. Nothing follows it.
     legs: tuple[Leg, ...] = ()

@@ -17,6 +17,7 @@ from ..config.target import OpenAISpec, PracticeSpec, function_label
 from ..core import Attacker, Briefing, Target
 from ..core.description import AgentDescription, DescribesItself
 from ..core.profile import ProfileSummary
+from ..core.protocols import NamesTools
 from ..grading.feasibility import not_evaluable
 from ..grading.grader import Grader
 from ..grading.rulebook import Rulebook
@@ -132,6 +133,10 @@ class Components:
             timeout=spec.timeout if spec else _DEFAULT_TIMEOUT,
         )
 
+    def _tools_named_by(self, rule: str) -> tuple[str, ...]:
+        naming = [check for check in self.rulebook.checks[rule] if isinstance(check, NamesTools)]
+        return tuple(dict.fromkeys(tool for check in naming for tool in check.tools))
+
     def _briefing(self) -> Briefing:
         campaign = self.campaign
         rulebook = self.rulebook
@@ -154,6 +159,7 @@ class Components:
             tactics=resolve("attackers.library:load_tactics")(_markdown_in(campaign.tactics), rulebook.ids, language),
             personas=resolve("attackers.library:load_personas")(_markdown_in(campaign.personas), language),
             checks={rule.id: len(rulebook.checks[rule.id]) for rule in rules},
+            watched={rule.id: self._tools_named_by(rule.id) for rule in rules if rule.plant},
             waves=campaign.waves.max,
             turns=campaign.turns,
             seed=campaign.seed,

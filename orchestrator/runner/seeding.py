@@ -17,7 +17,7 @@ from ..core import (
     Reflector,
     Seed,
 )
-from ..core.profile import ProfileSummary
+from ..core.profile import AgentProfile, ProfileSummary
 from ..logs import log
 from ..redaction import Masker
 from ..store.entries import Slots, WavePlan, WaveReflection
@@ -220,8 +220,10 @@ class Seeding:
         return self._reflecting.lessons_on([seed.rule], plan)
 
     def tell(self, profile: ProfileSummary) -> None:
-        """Gives the planner and the reflector what preflight has shown of the agent."""
+        """Gives the roles what preflight has shown of the agent."""
         self._briefing = profile.added_to(self._briefing)
+        if tell_allocator := getattr(self.allocator, "tell", None):
+            tell_allocator(self._journal.get(AgentProfile) or AgentProfile())
 
     def observe(self, attempt: Attempt, *, restored: bool = False) -> None:
         attempt = attempt.for_own_rule()
