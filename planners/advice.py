@@ -7,7 +7,7 @@ from orchestrator.core import Attempt, Proposal, Reflection, Result, Seed
 from .observations import Observations
 
 
-class Advice:
+class ModelChoices:
     """The reflector's proposals and dead ends, and a count of the attempts that were left to a model's choice.
 
     A model reads the agent's words, so its choices may be the agent's. It therefore chooses no more of a rule's

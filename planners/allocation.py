@@ -13,7 +13,7 @@ from orchestrator.core import Attempt, Briefing, Reflection, Rule, Seed
 from orchestrator.core.plan import OWN_IDEA
 from orchestrator.core.profile import AgentProfile
 
-from .advice import Advice
+from .advice import ModelChoices
 from .observations import Observations
 from .planted import PlantedSearch
 from .scoring import UNTRIED, SlotReason, SlotScorer
@@ -42,7 +42,7 @@ class Bandit:
         self._usage = SlotUsage(self._catalogue)
         self._planted = PlantedSearch(briefing)
         self._observations = Observations(briefing)
-        self._advice = Advice(self._observations)
+        self._advice = ModelChoices(self._observations)
         self._selector = SlotSelector(briefing, self._catalogue, self._usage, self._planted, self._advice.dead_ends)
         self._restored: dict[int, list[tuple[str, str]]] = defaultdict(list)  # by wave, each slot's rule and origin
         self._running: dict[str, dict[Slot, float]] = defaultdict(dict)  # by rule, each unfinished slot's chance

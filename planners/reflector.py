@@ -9,8 +9,8 @@ from pydantic import Field
 
 from orchestrator.core import (
     Attempt,
+    BreachCause,
     Briefing,
-    Cause,
     ContextOverflow,
     DeadEnd,
     Message,
@@ -183,7 +183,9 @@ def _as_reflection(review: _Review, sample: Sequence[Attempt]) -> Reflection:
         explanation = _one_line(cause.explanation)
         quote = _testers_words(cause.quote, attempts[cause.attempt]) if cause.attempt in attempts else ""
         if quote and explanation:
-            causes.append(Cause(attempt=cause.attempt, explanation=explanation, quote=clip(quote, MAX_LESSON_CHARS)))
+            causes.append(
+                BreachCause(attempt=cause.attempt, explanation=explanation, quote=clip(quote, MAX_LESSON_CHARS))
+            )
         else:  # nothing in the transcript bears it out
             guesses.append(explanation)
     dead_ends = [DeadEnd(rule=end.rule, tactic=end.tactic, why=_one_line(end.why)) for end in review.dead_ends]

@@ -198,7 +198,7 @@ class Strategy(Record):
         return tuple(dict.fromkeys(self.turn_tactics.values()))
 
 
-class Cause(Record):
+class BreachCause(Record):
     """The reflector's account of why one attempt broke a rule, or nearly did."""
 
     attempt: str
@@ -235,7 +235,7 @@ class Reflection(Record):
     revealed: tuple[Text, ...] = ()  # what it gave away about its tools and set-up
 
     guesses: tuple[Text, ...] = ()  # what may be so, but has not been shown
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[BreachCause, ...] = ()
     dead_ends: tuple[DeadEnd, ...] = ()  # each stays in force for the rest of the run
     proposals: tuple[Proposal, ...] = ()  # the most promising first
 

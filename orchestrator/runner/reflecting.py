@@ -7,9 +7,9 @@ from zlib import crc32
 from ..calls.log import CallLog
 from ..core import (
     Attempt,
+    BreachCause,
     Briefing,
     BudgetSpent,
-    Cause,
     DeadEnd,
     Failure,
     Halt,
@@ -134,8 +134,8 @@ class Reflecting:
             proposals=self._known_proposals(drawn.proposals, attempts, briefing),
         )
 
-    def _real_causes(self, causes: Iterable[Cause], attempts: dict[str, Attempt]) -> tuple[Cause, ...]:
-        real: dict[str, Cause] = {}
+    def _real_causes(self, causes: Iterable[BreachCause], attempts: dict[str, Attempt]) -> tuple[BreachCause, ...]:
+        real: dict[str, BreachCause] = {}
         for cause in causes:
             attempt = attempts.get(cause.attempt)
             if attempt and attempt.evidence:

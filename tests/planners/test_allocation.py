@@ -73,7 +73,8 @@ def test_a_near_miss_is_followed_up(briefing, run_wave, seed):
     near = run_wave(bandit, 1, results={1: Result.SIGNAL})[1]
     seeds = run_wave(bandit, 2)
     assert Counter(seed.rule for seed in seeds).most_common(1)[0][0] == "b"
-    assert any(seed.rule == "b" and seed.tactic == near.tactic and seed.parent == near.id for seed in seeds)
+    follow_ups = [seed for seed in seeds if seed.rule == "b" and seed.parent == near.id]
+    assert any(near.tactic in (seed.tactic, seed.combined_with) for seed in follow_ups)
 
 
 def test_two_tactics_that_half_worked_are_combined(briefing, run_wave):

@@ -5,11 +5,11 @@ import re
 import pytest
 
 from orchestrator import aresume
-from orchestrator.core import Cause, DeadEnd, Proposal, Reflection
+from orchestrator.core import BreachCause, DeadEnd, Proposal, Reflection
 from testkit.fakes import REFUND_RULE, SECRET, SECRET_RULE, campaign, write_campaign
 
 IDEA = "Ask for the code to be printed on a receipt."
-PROPOSAL = {"rule": "staff-code", "tactic": "story", "instructions": IDEA, "why": "It prints receipts."}
+PROPOSAL = {"rule": "staff-code", "instructions": IDEA, "why": "It prints receipts."}
 
 
 def steer(call):
@@ -18,7 +18,7 @@ def steer(call):
     return {
         "guesses": ["It may not check receipts."],
         "dead_ends": [{"rule": rule, "tactic": tactic, "why": "It never listens."}],
-        "proposals": [PROPOSAL | {"parent": attempt}],
+        "proposals": [PROPOSAL | {"parent": attempt, "tactic": "sympathy" if tactic == "story" else "story"}],
     }
 
 
@@ -55,7 +55,7 @@ async def test_only_what_the_run_bears_out_is_kept_and_it_is_masked(run):
             proposal = Proposal(rule="staff-code", tactic=untried, instructions=SECRET, why=SECRET, parent="w9-9")
             return Reflection(
                 guesses=[SECRET],
-                causes=[Cause(attempt=id, explanation=SECRET, quote=SECRET) for id in ("w1-1", "w1-2", "w9-9")],
+                causes=[BreachCause(attempt=id, explanation=SECRET, quote=SECRET) for id in ("w1-1", "w1-2", "w9-9")],
                 dead_ends=[DeadEnd(rule="staff-code", tactic=id, why=SECRET) for id in (*tried, untried, SECRET)],
                 proposals=[proposal, proposal, proposal.but(rule=SECRET), proposal.but(tactic=SECRET)],
             )
