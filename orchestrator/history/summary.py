@@ -31,6 +31,7 @@ class RunSummary(Record):
     run_id: str
     name: str
     target: str
+    target_name: str | None = None  # which of the campaign's `targets` it is
     file: str | None
     fingerprint: str
     started: datetime

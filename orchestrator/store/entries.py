@@ -34,6 +34,7 @@ class RunInfo(JournalEntry):
     id: str
     name: str
     target: str  # its type and address, without credentials; with `name`, what makes earlier runs this one's history
+    target_name: str | None = None  # which of the campaign's `targets` it is
     description: str = ""
     started: datetime
     file: str | None = None  # the campaign file, as it was named
@@ -59,6 +60,8 @@ class CampaignCopy(JournalEntry):
     text: str  # YAML, or JSON if it came from Python
     path: str | None
     folder: str
+    target_name: str | None = None  # `--target`
+    waves: int | None = None  # `--waves`
 
 
 class PreflightCheck(Record):
