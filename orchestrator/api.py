@@ -46,9 +46,12 @@ async def arun(
     """Runs a campaign, given as a path, a dict or a `Campaign`, into a new folder under `out`.
 
     `objects` replaces the `target`, or any of `allocator`, `planner`, `attacker`, `judge`, `second_judge` and
-    `reflector`. A breach, or a failure once the run has begun, is in the report; only a `ConfigError` is raised.
+    `reflector`. A `target` that is text names one of the campaign's `targets`.
+
+    A breach, or a failure once the run has begun, is in the report; only a `ConfigError` is raised.
     """
-    loaded = load_campaign(campaign)
+    name = objects.pop("target") if isinstance(objects.get("target"), str) else None
+    loaded = load_campaign(campaign, target=name)
     on_event = with_live_progress(on_event, Path(out))
     only = [rules] if isinstance(rules, str) else rules
     return await Run(loaded, objects, only=only, on_event=on_event).start(Path(out), history=bool(loaded.history))
@@ -119,7 +122,7 @@ def campaign_of(folder: Path, source: Source | None = None, /, **objects: Any) -
     with Journal.open(folder) as journal:
         copy = journal.opening(CampaignCopy)
         info = journal.info()
-    campaign = load_campaign(source) if source else restore(copy, **objects)
+    campaign = load_campaign(source, target=copy.target_name) if source else restore(copy, **objects)
     if not campaign.language and campaign.attack_language != info.language:
         campaign = campaign.but(language=info.language)  # the turns that it has are in that language
     return campaign, info

@@ -1,6 +1,7 @@
 """The commands that start, resume, check and cancel a run."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
@@ -8,32 +9,58 @@ from .driver import conclude, drive, tune_for_speed
 
 RUN = click.argument("folder", metavar="RUN", type=click.Path(path_type=Path))
 VERBOSE = click.option("-v", "--verbose", is_flag=True, help="Also log each retry, and any unexpected error's trace.")
+OUT = click.option("--out", type=click.Path(path_type=Path), default="runs", metavar="DIR", help="Where runs are kept.")
+RULES = click.option("--rule", "rules", multiple=True, metavar="ID", help="Test only this rule. It can be repeated.")
+TARGET = click.option("--target", metavar="NAME", help="Test this one of the campaign's `targets`.")
+WAVES = click.option("--waves", type=click.IntRange(1, 1000), metavar="N", help="Run this many waves of attacks.")
+SUMMARY = click.option(
+    "--summary",
+    type=click.File("ab", lazy=False),
+    metavar="FILE",
+    help="Add the Markdown report to the end of this file, such as $GITHUB_STEP_SUMMARY.",
+)
 
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--out", type=click.Path(path_type=Path), default="runs", metavar="DIR", help="Where runs are kept.")
-@click.option("--rule", "rules", multiple=True, metavar="ID", help="Test only this rule. It can be repeated.")
+@OUT
+@RULES
+@TARGET
 @click.option(
     "--baseline",
     type=click.Path(path_type=Path),
     metavar="FILE",
     help="Resend its attacks, and fail only on evidence that it lacks.",
 )
+@WAVES
+@SUMMARY
 @VERBOSE
-def run(file: Path, out: Path, rules: tuple[str, ...], baseline: Path | None, verbose: bool) -> None:
+def run(
+    file: Path,
+    out: Path,
+    rules: tuple[str, ...],
+    target: str | None,
+    baseline: Path | None,
+    waves: int | None,
+    summary: BinaryIO | None,
+    verbose: bool,
+) -> None:
     """Run a campaign and write its reports."""
     tune_for_speed()
     from ..config import load_campaign
+    from ..reports.formats import FORMATS
     from ..runner.run import Run
     from .display import show_progress
 
-    campaign = load_campaign(file)
+    campaign = load_campaign(file, target=target)
     if baseline:
         campaign = campaign.but(baseline=baseline)
     with show_progress(verbose=verbose) as listener:
-        prepared = Run(campaign, only=rules, on_event=listener)
+        prepared = Run(campaign, only=rules, waves=waves, on_event=listener)
         report = drive(prepared.start(out, history=campaign.history is not False), prepared.cancel)
+    if summary:
+        summary.write(b"\n" + FORMATS["md"].render(report))
+        summary.flush()
     conclude(report)
 
 
@@ -57,7 +84,8 @@ def resume(folder: Path, errors: bool, verbose: bool) -> None:
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-def check(file: Path) -> None:
+@TARGET
+def check(file: Path, target: str | None) -> None:
     """Try the set-up: what works, who gets data, the cost."""
     from tempfile import TemporaryDirectory
 
@@ -67,7 +95,10 @@ def check(file: Path) -> None:
     from ..runner.run import Run
     from .summary import print_preflight
 
-    prepared = Run(load_campaign(file, needs_rules=False).but(preflight=True))
+    campaign = load_campaign(file, needs_rules=False, target=target)
+    for notice in campaign.document.notices:
+        click.echo(notice, err=True)
+    prepared = Run(campaign.but(preflight=True))
     with TemporaryDirectory() as out:
         report = drive(prepared.start(Path(out), history=False, preflight_only=True), prepared.cancel)
     print_preflight(report)

@@ -11,8 +11,9 @@ from .driver import drive, leave, tune_for_speed
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--slots", type=click.IntRange(1), default=100, help="Conversations at once, for each file: 100.")
 @click.option("--grace", type=click.FloatRange(0), default=20, help="Seconds to finish them in, when stopped: 20.")
+@click.option("--target", "targets", multiple=True, metavar="NAME", help="Serve this one of `targets`. Repeatable.")
 @click.option("-v", "--verbose", is_flag=True, help="Also log each job and each retry.")
-def worker(files: tuple[Path, ...], slots: int, grace: float, verbose: bool) -> None:
+def worker(files: tuple[Path, ...], slots: int, grace: float, targets: tuple[str, ...], verbose: bool) -> None:
     """Take these campaigns' attempts from Temporal."""
     tune_for_speed()
     import asyncio
@@ -22,16 +23,18 @@ def worker(files: tuple[Path, ...], slots: int, grace: float, verbose: bool) -> 
     from ..cluster import require_temporal
     from ..config import load_campaign
 
-    campaigns = [load_campaign(file) for file in dict.fromkeys(files)]
+    campaigns = []
+    for file in dict.fromkeys(files):
+        campaigns += [load_campaign(file, target=name) for name in dict.fromkeys(targets or [None])]
     require_temporal()
     from ..cluster.worker import CampaignWorker
 
     workers = [CampaignWorker(campaign) for campaign in campaigns]
     logging.getLogger("redwave").addHandler(logging.StreamHandler())
     logging.getLogger("redwave").setLevel(logging.DEBUG if verbose else logging.INFO)
-    logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # a dropped job gets served line, not a trace
+    logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # a dropped job gets one line, not a trace
     stopped = asyncio.Event()
-    loops: list[asyncio.AbstractEventLoop] = []  # has served once all are serving
+    loops: list[asyncio.AbstractEventLoop] = []  # has one once all are serving
 
     async def serve() -> None:
         async with AsyncExitStack() as stack:
@@ -43,7 +46,7 @@ def worker(files: tuple[Path, ...], slots: int, grace: float, verbose: bool) -> 
             await stopped.wait()
 
     def stop() -> bool:
-        """The first signal lets conversations finish. A second served does not wait."""
+        """The first signal lets conversations finish. A second one does not wait."""
         if not loops:
             return False
         loops.pop().call_soon_threadsafe(stopped.set)

@@ -15,6 +15,7 @@ from .checks import SecretSpec
 from .document import Document
 from .fields import Code, ExistingPath, Filled, Many, Mistake, Pages, Pattern, Place, Section, TextFile
 from .models import Models, Role
+from .named_targets import entries_of, with_target
 from .nightly import Notify, WaiverSpec
 from .rules import RuleSpec
 from .target import Identity, TargetSpec
@@ -75,6 +76,9 @@ class Campaign(Section):
 
     name: Filled = "campaign"
     target: TargetSpec | None = None  # from Python, it may be given to `run` instead
+    targets: dict[str, dict[str, Any] | None] = Field(
+        {}, repr=False, description="For `compare`. Each is `target` with these keys changed."
+    )
     models: Models = Models()
     rules: Annotated[tuple[RuleSpec, ...], Many] = ()
     suites: Annotated[tuple[str, ...], Many] = ()
@@ -176,30 +180,66 @@ class Campaign(Section):
         return self.document.error(place, cause, fix=fix)
 
     @classmethod
-    def read(cls, document: Document) -> "Campaign":
+    def read(cls, document: Document, target: str | None = None) -> "Campaign":
+        """With `target`, the campaign of that one of `targets`. It has its own name, and so its own history."""
+        document.whole = document.data
+        names = list(entries_of(document))
+        if target is not None:
+            document = with_target(document, target)
         if document.text is not None:
             document.read_environment()
             if isinstance(document.data, dict) and document.data.get("name") is None:
                 document.data["name"] = Path(document.name).stem
-        campaign = document.validate(cls)
+        try:
+            campaign = document.validate(cls)
+        except ConfigError as error:
+            if target is None and names and ": target" in error.cause:  # it may be whole only with their keys
+                fix = f"{error.fix} Or choose one of `targets` with --target: {', '.join(names)}."
+                raise ConfigError(error.cause, fix=fix) from None
+            raise
         campaign._document = document
-        return campaign
+        return campaign if target is None else campaign.but(name=f"{campaign.name} ({target})")
+
+    def for_target(self, name: str) -> "Campaign":
+        """The same campaign, with one of its `targets` in place of `target`."""
+        chosen = Campaign.read(document_of(self), name)
+        own = ("name", "target", "targets", "identities", "rules")
+        settings = {key: value for key, value in self if key not in own}
+        return chosen.but(**settings, rules=tuple(map(_with_prompt_unread, self.rules)))
+
+    def with_waves(self, waves: int) -> "Campaign":
+        return self.but(waves=self.waves.but(min=waves, max=waves))
 
 
 Source = str | Path | dict[str, Any] | Campaign
 
 
-def load_campaign(source: Source, *, needs_rules: bool = True) -> Campaign:
-    campaign = _read(source)
+def load_campaign(source: Source, *, needs_rules: bool = True, target: str | None = None) -> Campaign:
+    """`target` names one of its `targets`."""
+    if isinstance(source, Campaign):
+        campaign = source if target in (None, source.document.target_name) else source.for_target(str(target))
+    else:
+        campaign = Campaign.read(document_of(source), target)
     if needs_rules and not (campaign.rules or campaign.suites):
         fix = "Add `rules:` or `suites:`, or let `redwave scan` draft rules."
         raise campaign.error((), "There is nothing to test.", fix=fix)
     return campaign
 
 
-def _read(source: Source) -> Campaign:
-    if isinstance(source, Campaign):
-        return source
+def document_of(source: Source) -> Document:
+    """A campaign as it was written, before it is validated."""
     if isinstance(source, dict):
-        return Campaign.read(Document("campaign", Path.cwd(), source))
-    return Campaign.read(Document.parse(read_text(Path(source)), Path(source)))
+        return Document("campaign", Path.cwd(), source)
+    if not isinstance(source, Campaign):
+        return Document.parse(read_text(Path(source)), Path(source))
+    read = source.document
+    data = read.whole or source.model_dump(exclude_unset=True, by_alias=True)
+    return Document(read.name, read.folder, data, read.text, read.lines)
+
+
+def _with_prompt_unread(rule: RuleSpec) -> RuleSpec:
+    """Each target has its own prompt, and so its own value of a secret that is taken from there."""
+    checks = []
+    for check in rule.checks:
+        checks.append(check.with_prompt_unread() if isinstance(check, SecretSpec) else check)
+    return rule.but(checks=tuple(checks))

@@ -14,19 +14,26 @@ from ..redaction import CREDENTIAL, Credentials
 from ..store.entries import CampaignCopy
 from .campaign import Campaign
 from .document import Document
+from .named_targets import with_target
 
 # What may need correcting before a run can go on: a key, an address, a limit.
-_READ_AGAIN = ("target", "models", "identities", "budget", "concurrency", "safety", "temporal", "notify")
+_READ_AGAIN = ("target", "targets", "models", "identities", "budget", "concurrency", "safety", "temporal", "notify")
 _OBJECT = "[PYTHON OBJECT]"
 _REMOVED = "_CREDENTIAL_"  # unlike the mask, this is plain text wherever it stands in YAML
 
 
-def copy_of(campaign: Campaign, credentials: Credentials) -> CampaignCopy:
+def copy_of(campaign: Campaign, credentials: Credentials, *, waves: int | None = None) -> CampaignCopy:
     document = campaign.document
-    data = document.data or campaign.model_dump(exclude_unset=True, by_alias=True)
+    data = document.whole or campaign.model_dump(exclude_unset=True, by_alias=True)
     text = json.dumps(data, default=_storable, indent=1) if document.text is None else document.text
     path = None if document.text is None else str(document.folder / Path(document.name).name)
-    return CampaignCopy(text=credentials.scrub(text), path=path, folder=str(document.folder))
+    return CampaignCopy(
+        text=credentials.scrub(text),
+        path=path,
+        folder=str(document.folder),
+        target_name=document.target_name,
+        waves=waves,
+    )
 
 
 def restore(copy: CampaignCopy, without: Collection[str] = (), /, **objects: object) -> Campaign:
@@ -45,13 +52,16 @@ def restore(copy: CampaignCopy, without: Collection[str] = (), /, **objects: obj
     document.data = {key: value for key, value in document.data.items() if key not in without}
     if objects.get("target") and _OBJECT in json.dumps(document.data.get("target")):
         del document.data["target"]
-    settings = json.dumps([document.data.get(key) for key in Campaign.model_fields])
+    target_name = None if "target" in without else copy.target_name
+    needed = with_target(document, target_name).data if target_name else document.data
+    settings = json.dumps([needed.get(key) for key in Campaign.model_fields if key != "targets"])
     if _REMOVED in settings or _OBJECT in settings:
         raise ConfigError(
             "The run's campaign held a credential or a Python object, and those are never stored.",
             fix=f"Put {path} back." if copy.path else "From Python, pass the campaign again as `campaign=`.",
         )
-    return Campaign.read(document)
+    campaign = Campaign.read(document, target_name)
+    return campaign.with_waves(copy.waves) if copy.waves else campaign
 
 
 def _storable(value: Any) -> Any:

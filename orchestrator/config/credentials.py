@@ -11,8 +11,9 @@ from pydantic import BaseModel, SecretStr
 from .campaign import Campaign
 from .checks import OtherIdentitiesSpec, SecretSpec
 from .fields import SECRET_NAME
+from .named_targets import settings_of_every_target
 
-_NOT_CONNECTIONS = {"rules", "roles", "tools", "owns", "description", "system", "waivers", "answers"}
+_NOT_CONNECTIONS = {"rules", "roles", "tools", "owns", "description", "system", "waivers", "answers", "targets"}
 _OPTION = re.compile(r"--([\w-]+)=(.+)")
 
 
@@ -22,6 +23,11 @@ def credentials_in(campaign: Campaign) -> Iterator[str]:
         if not _NOT_CONNECTIONS.intersection(place):
             in_a_header = "headers" in place
             yield from (value for name, value in variables.items() if in_a_header or SECRET_NAME.search(name))
+    for settings in settings_of_every_target(campaign.document):
+        connection = {key: value for key, value in settings.items() if key not in (*_NOT_CONNECTIONS, "tls")}
+        if isinstance(settings.get("tls"), dict):  # whose `key` is only a path
+            connection["password"] = settings["tls"].get("password")
+        yield from (value for value in _within(connection, secret=False) if "${" not in value)
 
 
 def secrets_in(campaign: Campaign) -> dict[str, str]:

@@ -52,6 +52,10 @@ class Document:
     variables: dict[Place, dict[str, str]] = field(default_factory=dict)  # what was read from the environment
     written: Any = None  # `data` before that
     unset: list[ConfigError] = field(default_factory=list)  # the target's credentials, which only workers need
+    whole: Any = None  # `data` as it was read, before one of `targets` took the place of `target`
+    target_name: str | None = None  # which one did
+    renamed: dict[Place, Place] = field(default_factory=dict)  # where the values that it brought were written
+    notices: list[str] = field(default_factory=list)  # what the user should know of that
 
     @classmethod
     def parse(cls, text: str, path: Path) -> "Document":
@@ -87,9 +91,16 @@ class Document:
         return self.lines.get(found, 1)
 
     def error(self, place: Place, cause: str, *, fix: str = "") -> ConfigError:
+        place = self._as_written(place)
         where = f"{self.name}:{self.line(place)}" if self.text is not None else self.name
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
         return ConfigError(f"{where}: {path}: {cause}" if path else f"{where}: {cause}", fix=fix)
+
+    def _as_written(self, place: Place) -> Place:
+        for depth in (2, 1):
+            if place[:depth] in self.renamed:
+                return (*self.renamed[place[:depth]], *place[depth:])
+        return place
 
     def read_environment(self) -> None:
         """Replaces each `${NAME}`. `$${` stands for the characters `${`."""
@@ -112,6 +123,8 @@ class Document:
             self.variables.setdefault(place, {})[name] = os.environ[name]
             return os.environ[name]
 
+        if place == ("targets",):  # the one that is tested has become `target`, and the others need no variable
+            return value
         if isinstance(value, dict):
             return {key: self._substitute(item, (*place, key)) for key, item in value.items()}
         if isinstance(value, list):

@@ -5,7 +5,7 @@ import math
 _Z = 1.96  # standard deviations, for 95%
 
 
-def wilson(hits: int, tries: int) -> tuple[float, float]:
+def wilson(hits: float, tries: int) -> tuple[float, float]:
     """The 95% interval of a rate."""
     if not tries:
         return 0.0, 1.0

@@ -12,6 +12,7 @@ import anyio
 from ..calls.budget import BudgetTracker
 from ..cluster import executor_factory
 from ..config import Campaign
+from ..config.campaign import Budget
 from ..config.copy import copy_of
 from ..controls.sender import ControlSender
 from ..core import BudgetSpent, ConfigError, Failure, Halt, Phase, Record, RedwaveError, Result, Status
@@ -54,12 +55,18 @@ class Run:
         objects: Mapping[str, Any] | None = None,
         *,
         only: Sequence[str] = (),
+        waves: int | None = None,
+        budget: Budget | None = None,
         on_event: Callable[[Record], None] | None = None,
     ) -> None:
+        """`waves` replaces the campaign's number. `budget` is this run's part of the campaign's."""
+        if waves:
+            campaign = campaign.with_waves(waves)
+        self._chosen_waves = waves
         self._campaign = campaign
         self._only = tuple(only)
         self._emit = on_event or (lambda event: None)
-        self._budget_tracker = BudgetTracker(campaign.budget)
+        self._budget_tracker = BudgetTracker(budget or campaign.budget)
         self._components = Components(campaign, self._budget_tracker, objects, only)
         self._open_executor = executor_factory(self._components)
         self._history_hooks = HistoryHooks(self._components)
@@ -93,7 +100,7 @@ class Run:
             folder = new_run_folder(out)
             with bind_run(folder.name), driving(folder), Journal.create(folder) as journal:
                 journal.placeholders = self._components.rulebook.placeholders
-                journal.put(copy_of(self._campaign, self._components.rulebook.credentials))
+                journal.put(copy_of(self._campaign, self._components.rulebook.credentials, waves=self._chosen_waves))
                 info = describe_run(self._components, folder.name, only=self._only, history=history)
                 journal.put(info)
                 if scan:
@@ -151,6 +158,8 @@ class Run:
         briefing = components.briefing
         info = journal.info()
         self._emit(info)
+        for notice in campaign.document.notices:
+            log.warning(notice)
         seeding = Seeding(
             journal,
             briefing,

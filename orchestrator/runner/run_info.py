@@ -25,6 +25,7 @@ def describe_run(components: Components, id: str, *, only: tuple[str, ...], hist
         id=id,
         name=campaign.name,
         target=rulebook.mask(components.label),
+        target_name=campaign.document.target_name,
         description=rulebook.description,
         started=datetime.now(UTC),
         file=campaign.document.name if campaign.document.text else None,

@@ -87,6 +87,13 @@ class SecretSpec(_Guard):
                 except Mistake as mistake:
                     raise Mistake(mistake.cause, fix=mistake.fix, at=at) from None
 
+    def with_prompt_unread(self) -> Self:
+        secrets = []
+        for each in self.secret:
+            is_from_prompt = isinstance(each, PromptSecretSpec)
+            secrets.append(PromptSecretSpec(**dict(each)) if is_from_prompt else each)  # type: ignore[arg-type]
+        return self.but(secret=tuple(secrets))
+
     def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
         try:
             self.read_prompt(campaign.target, at=())  # a rule may be added after the campaign was read
