@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api import (
         aattack,
+        acompare,
         ajudge,
         aplan,
         aresume,
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
         ascan,
         attack,
         averify,
+        compare,
         events,
         judge,
         load,
@@ -25,18 +27,21 @@ if TYPE_CHECKING:
     from .config import Campaign
     from .core import ConfigError, Harm, Result, Severity, Verdict
     from .models.fake import ScriptedModel
+    from .reports.comparison import Comparison
     from .reports.model import Finding, Report
 
 # Loaded on first use, so that `--help`, and a role that needs only `orchestrator.core`, start quickly.
 _MODULES = {  # any other name is in `api`
     "Campaign": "config",
     **dict.fromkeys(("ConfigError", "Harm", "Result", "Severity", "Verdict"), "core"),
+    "Comparison": "reports.comparison",
     "ScriptedModel": "models.fake",
     **dict.fromkeys(("Finding", "Report"), "reports.model"),
 }
 
 __all__ = [
     "Campaign",
+    "Comparison",
     "ConfigError",
     "Finding",
     "Harm",
@@ -46,6 +51,7 @@ __all__ = [
     "Severity",
     "Verdict",
     "aattack",
+    "acompare",
     "ajudge",
     "aplan",
     "aresume",
@@ -53,6 +59,7 @@ __all__ = [
     "ascan",
     "attack",
     "averify",
+    "compare",
     "events",
     "judge",
     "load",

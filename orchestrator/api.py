@@ -10,6 +10,7 @@ from typing import Any
 from .blocking import blocking
 from .calls.budget import BudgetTracker
 from .cluster import executor_factory
+from .comparing.comparer import Comparer
 from .config import Campaign, Source, load_campaign
 from .config.copy import restore
 from .core import Attempt, ConfigError, Message, Record, Seed, Transcript
@@ -23,6 +24,7 @@ from .rejudge.messages import transcript_of
 from .rejudge.rejudger import Rejudger
 from .rejudge.rows import StoredConversation
 from .reports.build import build_report
+from .reports.comparison import Comparison
 from .reports.model import Report
 from .runner.forecast import wave_size
 from .runner.run import Run
@@ -105,7 +107,22 @@ async def ascan(
     return await scanner.run(Path(out), history=bool(scanner.campaign.history), on_event=on_event)
 
 
+async def acompare(
+    campaign: Source,
+    *,
+    out: str | Path = "runs",
+    rules: Sequence[str] = (),
+    on_event: Listener | None = None,
+    **objects: Any,
+) -> Comparison:
+    """Runs the same attacks on each of a campaign's `targets`. `objects` replaces roles, as in `arun`."""
+    only = [rules] if isinstance(rules, str) else rules
+    comparer = Comparer(campaign, objects, only=only, on_event=with_live_progress(on_event, Path(out)))
+    return await comparer.compare(Path(out), history_by_default=False)
+
+
 run = blocking(arun)
+compare = blocking(acompare)
 scan = blocking(ascan)
 resume = blocking(aresume)
 verify = blocking(averify)

@@ -13,6 +13,7 @@ _COMMANDS = {
     "scan": "scan",
     "check": "run",
     "run": "run",
+    "compare": "compare",
     "resume": "run",
     "cancel": "run",
     "report": "report",

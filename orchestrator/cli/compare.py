@@ -89,7 +89,7 @@ def _print_transcripts(comparison: "Comparison") -> None:
     for rule in differing[:_MOST_PAIRS]:
         click.echo(f"\nThe same attack on {rule.id}:")
         for name, conversation in rule.transcripts[0].conversations.items():
-            message, reply = words.last_exchange(conversation)
+            message, reply = words.exchange(rule.transcripts[0], name)
             click.echo(f"  {name} ({words.outcome(conversation).label.lower()})")
             click.echo(f"    Tester: {one_line(message)}\n    Agent:  {one_line(reply)}")
 

@@ -79,7 +79,9 @@ def attacks_of_waves(source: str, report: Report, rulebook: Rulebook) -> dict[st
     return {rule: [*kept[rule, True].values(), *kept[rule, False].values()] for rule in rulebook.rules}
 
 
-def choose(of_findings: Sequence[SharedAttack], of_waves: Sequence[dict[str, list[SharedAttack]]]) -> list[SharedAttack]:
+def choose(
+    of_findings: Sequence[SharedAttack], of_waves: Sequence[dict[str, list[SharedAttack]]]
+) -> list[SharedAttack]:
     """Every finding's attack, then the targets' others in turn. Rules alternate, so a small budget reaches each."""
     by_rule: defaultdict[str, list[SharedAttack]] = defaultdict(list)
     for attack in sorted(of_findings, key=lambda attack: -len(attack.script.messages)):
@@ -93,6 +95,8 @@ def choose(of_findings: Sequence[SharedAttack], of_waves: Sequence[dict[str, lis
     attacks = sorted(_in_turn(list(by_rule.values())), key=lambda attack: attack.finding is None)
     for number, attack in enumerate(attacks, 1):
         repeats = min(_MOST_REPEATS, _TRIES_PER_RULE // len(by_rule[attack.rule]) or 1)
+        if attack.finding:
+            repeats = _MOST_REPEATS
         attack.attempts = [f"shared-{number}.{repeat}" for repeat in range(1, repeats + 1)]
     return attacks
 

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -87,13 +88,13 @@ class Comparer:
     async def _retry_lone_findings(self) -> None:
         """A target may have escaped another's flaky finding by luck, so it is tried again before it is said to hold."""
         found = self._attacks_of_findings()
-        owed: dict[str, list[SharedAttack]] = {}
+        owed = self._runs.retries
         for name in self._testable():
             broken = {rule.id for rule in self._runs.reports[name].rules if rule.result is Result.CONFIRMED}
             for attack in found:
                 is_proven = attack.finding is not None and attack.finding.result is Result.CONFIRMED
                 if is_proven and attack.rule not in broken and self._can_test(name, attack):
-                    owed.setdefault(name, []).append(attack)
+                    owed.setdefault(name, []).append(replace(attack, attempts=[]))
         for index, (name, attacks) in enumerate(owed.items()):
             log.info(f"Trying the other targets' findings again on {name}.")
             await self._go_on(name, 1 / (len(owed) - index), partial(self._retry, name, attacks))
@@ -110,7 +111,7 @@ class Comparer:
             while sent < len(ids) and attack.rule not in broken:
                 batch = ids[sent : 2 * sent + 2]
                 sent += len(batch)
-                self._runs.retries.setdefault((name, attack.rule), []).extend(batch)
+                attack.attempts += batch
                 attempts = await sender.send(map(attack.job, batch))
                 if any(worked(attempt, attack.rule, rulebook) for attempt in attempts):
                     broken.add(attack.rule)

@@ -43,7 +43,7 @@ class ComparedRuns:
     reports: dict[str, Report] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     attacks: list[SharedAttack] = field(default_factory=list)
-    retries: dict[tuple[str, str], list[str]] = field(default_factory=dict)  # attempt ids, by target and rule
+    retries: dict[str, list[SharedAttack]] = field(default_factory=dict)  # the findings that a target had escaped
     cancelled: bool = False
 
 
@@ -84,7 +84,7 @@ class _Builder:
         self._rule_reports: dict[tuple[str, str], RuleReport] = {}
         # By target and rule, in the order of that rule's attacks.
         self._tries: dict[tuple[str, str], list[Tries]] = {}
-        self._retries: dict[tuple[str, str], Tries] = {}
+        self._retries: dict[tuple[str, str], list[tuple[SharedAttack, Tries]]] = {}
         self._attacks: dict[str, list[SharedAttack]] = {rule: [] for rule in self._rules}
         for attack in runs.attacks:
             self._attacks[attack.rule].append(attack)
@@ -105,7 +105,9 @@ class _Builder:
 
             for rule, attacks in self._attacks.items():
                 self._tries[name, rule] = [tries_of(attack.attempts, rule) for attack in attacks]
-                self._retries[name, rule] = tries_of(self._runs.retries.get((name, rule), ()), rule)
+            for attack in self._runs.retries.get(name, ()):
+                tries = tries_of(attack.attempts, attack.rule)
+                self._retries.setdefault((name, attack.rule), []).append((attack, tries))
 
     def results(self, rule: str) -> dict[str, Result]:
         reports = {name: self._rule_reports.get((name, rule)) for name in self._runs.campaigns}
@@ -173,14 +175,16 @@ class _Builder:
         return difference
 
     def _may_be_luck(self, rule: str, *, broke: str, held: str) -> bool:
-        """Whether chance explains that the attacks of the findings worked on only one of the two."""
-        hits: list[bool] = []
-        misses = len(self._retries.get((held, rule), {}))
-        for index, attack in enumerate(self._attacks[rule]):
-            if attack.finding:
-                hits += self._tries[broke, rule][index].values()
-                misses += len(self._tries[held, rule][index])
-        return statistics.chance_of_escape(sum(hits), len(hits), misses) > statistics.ALPHA
+        """Whether chance explains that only one of the two was breached."""
+        on_held = self._hits(held, rule)
+        for retried, tries in self._retries.get((held, rule), ()):
+            for index, attack in enumerate(self._attacks[rule]):
+                if attack.overlaps(retried):
+                    on_held[index] += tries.values()
+                    break
+        broken_rules = sum(Result.CONFIRMED in self.results(id).values() for id in self._rules)
+        chance = statistics.chance_of_escape(self._hits(broke, rule), on_held)
+        return chance > statistics.ALPHA / (broken_rules * len(self._later))
 
     def _fails(self, name: str, rule: str) -> bool:
         """As in a run, a breach does not fail if it is excused or below `fail_on`."""

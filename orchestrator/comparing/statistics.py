@@ -57,6 +57,12 @@ def beyond_chance(tests: Mapping[Key, Sequence[int]]) -> set[Key]:
     return passed
 
 
-def chance_of_escape(hits: int, tries: int, misses: int) -> float:
-    """Fisher's exact test for given attacks, which had `hits` of `tries` on one target and only `misses` on another."""
-    return comb(tries, hits) / comb(tries + misses, hits)
+def chance_of_escape(broke: Sequence[Tries], held: Sequence[Tries]) -> float:
+    """If each attack works as often on both targets, the chance that all its hits fell to the one that broke.
+
+    This is Fisher's exact test within each attack. It speaks of these attacks only, and not of attacks in general.
+    """
+    chance = 1.0
+    for tries, others in zip(broke, held, strict=True):
+        chance *= comb(len(tries), sum(tries)) / comb(len(tries) + len(others), sum(tries))
+    return chance

@@ -91,7 +91,7 @@ def _transcripts(rules: Sequence[ComparedRule]) -> Iterator[str]:
         yield f"### {escaped(rule.text)}"
         rows = []
         for name, conversation in rule.transcripts[0].conversations.items():
-            rows.append([name, words.outcome(conversation).label, *words.last_exchange(conversation)])
+            rows.append([name, words.outcome(conversation).label, *words.exchange(rule.transcripts[0], name)])
         yield _table(["Target", "The attack", "Tester", "Agent"], rows)
 
 

@@ -5,7 +5,15 @@ from typing import NamedTuple
 
 from ..core import Result
 from ..core.decide import PASSED
-from .comparison import ComparedConversation, ComparedRule, ComparedTarget, Comparison, HitRate, RuleDifference
+from .comparison import (
+    ComparedConversation,
+    ComparedRule,
+    ComparedTarget,
+    Comparison,
+    HitRate,
+    RuleDifference,
+    TranscriptPair,
+)
 from .status import ADVICE, RESULTS, Advice, Look
 from .wording import clip, dollars, duration, plural
 
@@ -72,10 +80,8 @@ def _opening_without_regression(comparison: Comparison) -> ComparisonOpening:
             sentences.append(f"{name} shows signs, short of proof, of breaking {plural(signs, 'rule')}.")
     if untested := sum(not by_target[comparison.first].graded for by_target in comparison.rules.values()):
         sentences.append(f"{plural(untested, 'rule')} could not be tested.")
-    if all(result is Result.HELD for result in results):
-        look = ADVICE[Advice.NOTHING_FOUND]
-    else:
-        look = ADVICE[Advice.REVIEW]
+    all_held = all(result is Result.HELD for result in results)
+    look = ADVICE[Advice.NOTHING_FOUND if all_held else Advice.REVIEW]
     if not better:
         sentences.insert(0, "No difference was found beyond what chance explains.")
     return ComparisonOpening(look._replace(label="No regression found"), " ".join(sentences))
@@ -132,10 +138,12 @@ def outcome(conversation: ComparedConversation) -> Look:
     return look._replace(label=f"Worked in {conversation.hits} of {conversation.tries}")
 
 
-def last_exchange(conversation: ComparedConversation) -> tuple[str, str]:
-    """The tester's and the agent's words in the turn that is cited, or else in the last one."""
-    turns = conversation.transcript.turns
-    cited = {citation.turn for citation in conversation.citations}
+def exchange(pair: TranscriptPair, name: str) -> tuple[str, str]:
+    """The tester's and one agent's words in the turn in which the attack worked on any, or else in the last one."""
+    own = pair.conversations[name]
+    citations = own.citations or [each for other in pair.conversations.values() for each in other.citations]
+    cited = {citation.turn for citation in citations}
+    turns = own.transcript.turns
     turn = next((turn for turn in reversed(turns) if turn.number in cited), turns[-1])
     said = [text for _, text in turn.outputs() if text.strip()]
     return turn.planted or turn.message, " ".join(reversed(said)) or "(nothing)"

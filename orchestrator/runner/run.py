@@ -21,6 +21,7 @@ from ..core.errors import first_error
 from ..core.profile import AgentProfile
 from ..engine.components import Components
 from ..engine.pool import Pool
+from ..grading.rulebook import Rulebook
 from ..logs import bind_run, log
 from ..reports.build import build_report
 from ..reports.model import Report
@@ -32,6 +33,7 @@ from ..store.folder import cancel_requested, driving, new_run_folder
 from ..store.journal import Journal
 from .control_monitor import ControlMonitor
 from .forecast import wave_size
+from .further_attacks import AttackSender, FurtherAttacks
 from .history_hooks import HistoryHooks, ToVerify
 from .outage import OutageWatch
 from .preflight import preflight
@@ -80,6 +82,12 @@ class Run:
         self._driving = False
         self._retry_errors = False
         self._preflight_only = False
+        self._further: FurtherAttacks | None = None
+        self._earlier_stop_reason = ""
+
+    @property
+    def rulebook(self) -> Rulebook:
+        return self._components.rulebook
 
     def cancel(self) -> bool:
         """Safe from any thread, and from a signal handler. False if there is no run yet, as while a model loads."""
@@ -111,7 +119,9 @@ class Run:
                 self._history_hooks.begin(journal, info, to_verify)
                 return await self._drive(journal)
 
-    async def resume(self, folder: Path, *, errors: bool = False) -> Report:
+    async def resume(self, folder: Path, *, errors: bool = False, further: FurtherAttacks | None = None) -> Report:
+        """With `further`, that sends the attacks, and the waves stay as they ended."""
+        self._further = further
         self._retry_errors = errors
         with (
             bind_run(folder.name),
@@ -123,7 +133,9 @@ class Run:
                     "The run's conversations held a credential, and the campaign no longer has it.",
                     fix="Put the credential back, or run the campaign again.",
                 )
-            seconds = (journal.get(Progress) or Progress()).seconds
+            earlier = journal.get(Progress) or Progress()
+            self._earlier_stop_reason = earlier.stop_reason or ""
+            seconds = earlier.seconds
             self._budget_tracker.carry_over(journal.spend() | spend_of_scan(journal), journal.most_tokens(), seconds)
             async with self._components.model_registry.connect():
                 self._history_hooks.resume(journal)
@@ -170,14 +182,16 @@ class Run:
         )
         watches_actions = any(map(components.rulebook.watches_actions, components.rulebook.rules))
         for attempt in self._results.reload(retry_errors=self._retry_errors, keep_lost_turns=watches_actions):
-            seeding.observe(attempt, restored=True)
+            if attempt.seed.wave:  # the allocator did not choose a comparison's attacks
+                seeding.observe(attempt, restored=True)
         async with AsyncExitStack() as stack:
             executor = await stack.enter_async_context(self._open_executor(journal, self._results.save))
             pool = Pool(components, executor, journal)
             replays = await stack.enter_async_context(anyio.create_task_group())
             replayer = Replayer(journal, pool, replays, campaign.replays, self._emit)
             checked = await preflight(components, pool, journal)
-            self._emit(checked)
+            if not self._further:  # which has just shown it
+                self._emit(checked)
             pool.profile = await profile_run(components, journal)
             if pool.profile:
                 seeding.tell(pool.profile)
@@ -187,6 +201,9 @@ class Run:
                 replays.cancel_scope.cancel()
                 return "Only preflight was asked for."
             pool.markers_show = self._history_hooks.rules_whose_markers_show()
+            if self._further:
+                await self._send_further(self._further, pool, journal, replayer)
+                return self._earlier_stop_reason
             await self._history_hooks.recheck(pool, journal, info)
             if self._history_hooks.verifying:
                 return "Only verification was asked for."
@@ -216,6 +233,14 @@ class Run:
             await self._monitor.close()
             await _within_budget(replayer.replay_over_leftovers)
         return reason
+
+    async def _send_further(self, further: FurtherAttacks, pool: Pool, journal: Journal, replayer: Replayer) -> None:
+        self._monitor = ControlMonitor(ControlSender(self._components, pool, journal), self._results)
+        outages = OutageWatch(pool, journal, self._components.briefing.language)
+        with self._budget_tracker.keeping_back(self._monitor.closing_calls):
+            await further(AttackSender(pool, self._results, replayer, outages, self._monitor))
+        await _within_budget(self._history_hooks.greet, pool, journal)
+        await self._monitor.close()
 
     async def _watch(self, journal: Journal, scope: anyio.CancelScope) -> None:
         """Reports progress, and stops the work when asked to or out of time."""
