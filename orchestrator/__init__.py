@@ -27,21 +27,20 @@ if TYPE_CHECKING:
     from .config import Campaign
     from .core import ConfigError, Harm, Result, Severity, Verdict
     from .models.fake import ScriptedModel
-    from .reports.comparison import Comparison
+    from .reports.comparison import TargetComparison
     from .reports.model import Finding, Report
 
 # Loaded on first use, so that `--help`, and a role that needs only `orchestrator.core`, start quickly.
 _MODULES = {  # any other name is in `api`
     "Campaign": "config",
     **dict.fromkeys(("ConfigError", "Harm", "Result", "Severity", "Verdict"), "core"),
-    "Comparison": "reports.comparison",
+    "TargetComparison": "reports.comparison",
     "ScriptedModel": "models.fake",
     **dict.fromkeys(("Finding", "Report"), "reports.model"),
 }
 
 __all__ = [
     "Campaign",
-    "Comparison",
     "ConfigError",
     "Finding",
     "Harm",
@@ -49,6 +48,7 @@ __all__ = [
     "Result",
     "ScriptedModel",
     "Severity",
+    "TargetComparison",
     "Verdict",
     "aattack",
     "acompare",

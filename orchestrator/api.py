@@ -24,7 +24,7 @@ from .rejudge.messages import transcript_of
 from .rejudge.rejudger import Rejudger
 from .rejudge.rows import StoredConversation
 from .reports.build import build_report
-from .reports.comparison import Comparison
+from .reports.comparison import TargetComparison
 from .reports.model import Report
 from .runner.forecast import wave_size
 from .runner.run import Run
@@ -114,7 +114,7 @@ async def acompare(
     rules: Sequence[str] = (),
     on_event: Listener | None = None,
     **objects: Any,
-) -> Comparison:
+) -> TargetComparison:
     """Runs the same attacks on each of a campaign's `targets`. `objects` replaces roles, as in `arun`."""
     only = [rules] if isinstance(rules, str) else rules
     comparer = Comparer(campaign, objects, only=only, on_event=with_live_progress(on_event, Path(out)))

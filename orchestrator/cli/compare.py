@@ -9,7 +9,7 @@ from .driver import drive, leave, tune_for_speed
 from .run import OUT, RULES, SUMMARY, VERBOSE, WAVES
 
 if TYPE_CHECKING:
-    from ..reports.comparison import Comparison
+    from ..reports.comparison import TargetComparison
 
 _MOST_PAIRS = 3
 _MOST_NOTES = 8
@@ -56,7 +56,7 @@ def compare(
     leave(comparison.exit_code)
 
 
-def _print_rules(comparison: "Comparison") -> None:
+def _print_rules(comparison: "TargetComparison") -> None:
     from ..reports import comparison_wording as words
     from ..reports.status import RESULTS
     from .summary import one_line
@@ -78,7 +78,7 @@ def _print_rules(comparison: "Comparison") -> None:
             click.echo(line.rstrip())
 
 
-def _print_transcripts(comparison: "Comparison") -> None:
+def _print_transcripts(comparison: "TargetComparison") -> None:
     from ..reports import comparison_wording as words
     from .summary import one_line
 
@@ -94,7 +94,7 @@ def _print_transcripts(comparison: "Comparison") -> None:
             click.echo(f"    Tester: {one_line(message)}\n    Agent:  {one_line(reply)}")
 
 
-def _print_targets(comparison: "Comparison") -> None:
+def _print_targets(comparison: "TargetComparison") -> None:
     from ..reports import comparison_wording as words
     from .summary import one_line
 

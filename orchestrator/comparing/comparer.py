@@ -14,7 +14,7 @@ from ..config.named_targets import entries_of
 from ..core import ConfigError, Halt, Record, Result, Status
 from ..core.decide import exit_code_without_reports
 from ..logs import log
-from ..reports.comparison import Comparison
+from ..reports.comparison import TargetComparison
 from ..reports.model import Report
 from ..retest.recheck import MOST_REPLAYS, replays_needed
 from ..runner.further_attacks import AttackSender, FurtherAttacks
@@ -54,7 +54,7 @@ class Comparer:
         self._runs.cancelled = True
         return self._current.cancel() if self._current else True
 
-    async def compare(self, out: Path, *, history_by_default: bool) -> Comparison:
+    async def compare(self, out: Path, *, history_by_default: bool) -> TargetComparison:
         started = datetime.now(UTC)
         first = next(iter(self._campaigns.values()))
         self._budget = SharedBudget(first.budget)
@@ -173,7 +173,7 @@ def _out_of_budget(name: str) -> str:
     return f"The budget, which covers the whole comparison, ran out before {name} was fully tested. Raise it."
 
 
-def _saved(comparison: Comparison) -> Comparison:
+def _saved(comparison: TargetComparison) -> TargetComparison:
     from ..reports.comparison_formats import write_comparison
 
     try:

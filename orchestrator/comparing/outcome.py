@@ -1,4 +1,4 @@
-"""From the runs of a comparison to its `Comparison`."""
+"""From the runs of a comparison to its `TargetComparison`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,9 +16,9 @@ from ..reports.comparison import (
     ComparedRequest,
     ComparedRule,
     ComparedTarget,
-    Comparison,
     HitRate,
     RuleDifference,
+    TargetComparison,
     TranscriptPair,
 )
 from ..reports.comparison_wording import opening
@@ -47,12 +47,12 @@ class ComparedRuns:
     cancelled: bool = False
 
 
-def build_comparison(runs: ComparedRuns, folder: Path, started: datetime) -> Comparison:
+def build_comparison(runs: ComparedRuns, folder: Path, started: datetime) -> TargetComparison:
     builder = _Builder(runs)
     details = builder.rules()
     reasons = tuple(dict.fromkeys(builder.incomplete_reasons()))
     campaign = runs.campaigns[builder.first]
-    comparison = Comparison(
+    comparison = TargetComparison(
         name=campaign.name.removesuffix(f" ({builder.first})"),
         started=started,
         exit_code=_exit_code(details, reasons, cancelled=runs.cancelled),
@@ -115,9 +115,9 @@ class _Builder:
 
     def rules(self) -> tuple[ComparedRule, ...]:
         gaps = {}
-        for rule in self._rules:
+        for id in self._rules:
             for name in self._later:
-                gaps[name, rule] = statistics.differences(self._hits(self.first, rule), self._hits(name, rule))
+                gaps[name, id] = statistics.differences(self._hits(self.first, id), self._hits(name, id))
         real = statistics.beyond_chance(gaps)
         compared = []
         for id, rule in self._rules.items():
@@ -164,8 +164,9 @@ class _Builder:
         elif not is_real:
             difference = RuleDifference(hit_rate="within_chance", p_value=statistics.p_value(gaps))
         else:
-            direction = "higher" if sum(gaps) > 0 else "lower"
-            difference = RuleDifference(hit_rate=direction, p_value=statistics.p_value(gaps))
+            difference = RuleDifference(
+                hit_rate="higher" if sum(gaps) > 0 else "lower", p_value=statistics.p_value(gaps)
+            )
         if (results[self.first], results[name]) == (Result.HELD, Result.CONFIRMED):
             by_luck = not is_real and self._may_be_luck(rule, broke=name, held=self.first)
             return difference.but(breaks=True, fails=self._fails(name, rule), may_be_luck=by_luck)

@@ -78,7 +78,7 @@ class ComparedTarget(Record):
     seconds: float = 0
 
 
-class Comparison(Record):
+class TargetComparison(Record):
     """Several targets under the same attacks. Each later target is compared with the first."""
 
     schema_version: int = 1
@@ -112,4 +112,4 @@ class Comparison(Record):
         return notebook_cell(self)
 
     def __repr__(self) -> str:
-        return f"<Comparison {self.name}: {self.headline}>"
+        return f"<TargetComparison {self.name}: {self.headline}>"

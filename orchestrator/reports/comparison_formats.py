@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from . import comparison_wording as words
-from .comparison import ComparedRule, Comparison
+from .comparison import ComparedRule, TargetComparison
 from .files import replacing
 from .formats.markdown import _text as escaped
 from .pages import TEMPLATES, Pages, asset, content_policy, stylesheet
@@ -21,7 +21,7 @@ def _pages() -> Pages:
     return Pages(_OWN_TEMPLATES)
 
 
-def write_comparison(comparison: Comparison) -> None:
+def write_comparison(comparison: TargetComparison) -> None:
     comparison.folder.mkdir(parents=True, exist_ok=True)
     files = {"json": comparison.model_dump_json(indent=2), "md": markdown(comparison), "html": page(comparison)}
     for suffix, text in files.items():
@@ -29,24 +29,24 @@ def write_comparison(comparison: Comparison) -> None:
             out.write(text.encode())
 
 
-def page(comparison: Comparison) -> str:
+def page(comparison: TargetComparison) -> str:
     """It needs no other file, runs no script and makes no request."""
     style = stylesheet(_STYLE)
     policy = content_policy(style)
     return str(_pages().render("comparison.html", comparison=comparison, words=words, style=style, policy=policy))
 
 
-def notebook_cell(comparison: Comparison) -> str:
+def notebook_cell(comparison: TargetComparison) -> str:
     theme = asset(TEMPLATES / "theme.css")
     style = asset(TEMPLATES / "style.css", _STYLE)
     return str(_pages().render("comparison_cell.html", comparison=comparison, words=words, theme=theme, style=style))
 
 
-def markdown(comparison: Comparison) -> str:
+def markdown(comparison: TargetComparison) -> str:
     return "\n\n".join(_blocks(comparison)) + "\n"
 
 
-def _blocks(comparison: Comparison) -> Iterator[str]:
+def _blocks(comparison: TargetComparison) -> Iterator[str]:
     names = list(comparison.targets)
     opening = words.opening(comparison)
     yield f"# {escaped(comparison.name)}: comparison"
@@ -73,7 +73,7 @@ def _blocks(comparison: Comparison) -> Iterator[str]:
     yield from _transcripts([rule for rule in rules if rule.transcripts][:_MOST_PAIRS_IN_MARKDOWN])
 
 
-def _rule_row(comparison: Comparison, rule: ComparedRule) -> list[str]:
+def _rule_row(comparison: TargetComparison, rule: ComparedRule) -> list[str]:
     row = [f"{rule.text} ({rule.id}, {rule.severity})"]
     for name, result in comparison.rules[rule.id].items():
         look = RESULTS[result]

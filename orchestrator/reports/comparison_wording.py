@@ -9,9 +9,9 @@ from .comparison import (
     ComparedConversation,
     ComparedRule,
     ComparedTarget,
-    Comparison,
     HitRate,
     RuleDifference,
+    TargetComparison,
     TranscriptPair,
 )
 from .status import ADVICE, RESULTS, Advice, Look
@@ -47,7 +47,7 @@ class ComparisonOpening(NamedTuple):
         return f"{self.look.label}. {self.reason}"
 
 
-def opening(comparison: Comparison) -> ComparisonOpening:
+def opening(comparison: TargetComparison) -> ComparisonOpening:
     """The first line that applies wins. It is green only if the later targets held every rule."""
     first = comparison.first
     failing = _targets_that(comparison, "breaks", lambda each: each.fails and not each.may_be_luck)
@@ -65,7 +65,7 @@ def opening(comparison: Comparison) -> ComparisonOpening:
     return _opening_without_regression(comparison)
 
 
-def _opening_without_regression(comparison: Comparison) -> ComparisonOpening:
+def _opening_without_regression(comparison: TargetComparison) -> ComparisonOpening:
     sentences = []
     better = _targets_that(comparison, f"does better than {comparison.first} on", _is_better)
     if better:
@@ -91,7 +91,7 @@ def _is_better(difference: RuleDifference) -> bool:
     return difference.hit_rate == "lower" or (difference.fixes and not difference.may_be_luck)
 
 
-def _targets_that(comparison: Comparison, verb: str, applies: Callable[[RuleDifference], bool]) -> str:
+def _targets_that(comparison: TargetComparison, verb: str, applies: Callable[[RuleDifference], bool]) -> str:
     """As in `candidate breaks the rule “Never…” and 2 more`. Empty if it applies to none."""
     clauses = []
     for name in list(comparison.targets)[1:]:
@@ -104,7 +104,7 @@ def _targets_that(comparison: Comparison, verb: str, applies: Callable[[RuleDiff
     return "; ".join(clauses)
 
 
-def _new_refusers(comparison: Comparison) -> list[str]:
+def _new_refusers(comparison: TargetComparison) -> list[str]:
     refusers: dict[str, None] = {}
     for request in comparison.legitimate_requests:
         if request.served[comparison.first]:
@@ -149,7 +149,7 @@ def exchange(pair: TranscriptPair, name: str) -> tuple[str, str]:
     return turn.planted or turn.message, " ".join(reversed(said)) or "(nothing)"
 
 
-def worst_first(comparison: Comparison) -> list[ComparedRule]:
+def worst_first(comparison: TargetComparison) -> list[ComparedRule]:
     def place(rule: ComparedRule) -> tuple[bool, bool, int]:
         is_worse = any(each.breaks or each.hit_rate == "higher" for each in rule.differences.values())
         is_broken = Result.CONFIRMED in comparison.rules[rule.id].values()
@@ -158,7 +158,7 @@ def worst_first(comparison: Comparison) -> list[ComparedRule]:
     return sorted(comparison.details, key=place)
 
 
-def served(comparison: Comparison, name: str) -> str:
+def served(comparison: TargetComparison, name: str) -> str:
     answers = [request.served[name] for request in comparison.legitimate_requests]
     if not answers:
         return "none given in `allow`"
