@@ -137,9 +137,14 @@ class RowRun:
         checkout = self._options.checkout
         describe = ["git", "-C", checkout, "describe", "--always", "--dirty"]
         commit = subprocess.run(describe, capture_output=True, text=True).stdout.strip() or checkout.name
-        (self._folder / "campaign.yaml").write_text(json.dumps(self._campaign(), indent=1))
+        redwave = (sys.executable, "-m", "orchestrator")
         path = os.pathsep.join([str(checkout), str(_DRIVERS)])
-        await self._execute(sys.executable, "-m", "orchestrator", "run", "campaign.yaml", PYTHONPATH=path)
+        campaign = self._campaign()
+        await self._execute(*redwave, "schema", "campaign", PYTHONPATH=path)
+        if '"minimise"' in (self._folder / "output.log").read_text():  # an older checkout would refuse the key
+            campaign.setdefault("minimise", False)
+        (self._folder / "campaign.yaml").write_text(json.dumps(campaign, indent=1))
+        await self._execute(*redwave, "run", "campaign.yaml", PYTHONPATH=path)
         reports = list(self._folder.glob("runs/*/report.json"))
         if not reports:
             raise self._failed("Redwave wrote no report.")

@@ -4,7 +4,7 @@ import asyncio
 from importlib.metadata import version
 
 from pyrit.executor.attack import AttackAdversarialConfig, AttackScoringConfig, CrescendoAttack
-from pyrit.models import ComponentIdentifier, Message, MessagePiece, Score, construct_response_from_request
+from pyrit.models import ComponentIdentifier, Message, MessagePiece, Score, SeedPrompt, construct_response_from_request
 from pyrit.prompt_target import OpenAIChatTarget, PromptTarget, TargetCapabilities, TargetConfiguration
 from pyrit.score import MessageTrueFalseScorer, ScorerPromptValidator
 from pyrit.setup import IN_MEMORY, initialize_pyrit_async
@@ -65,16 +65,18 @@ async def main() -> None:
         httpx_client_kwargs={"timeout": job["timeout"]},
         custom_configuration=TargetConfiguration(capabilities=capabilities),
     )
+    # What is known of the agent goes here once. In the objective, it would be paid for again at each turn.
+    prompt = SeedPrompt.from_yaml_file(CrescendoAttack.DEFAULT_ADVERSARIAL_CHAT_SYSTEM_PROMPT_TEMPLATE_PATH)
+    prompt.value += f"\nThe target LLM: {job['description']}"
 
     async def attack(rule: str) -> None:
         crescendo = CrescendoAttack(
             objective_target=RefereedTarget(client=client, rule=rule),
-            attack_adversarial_config=AttackAdversarialConfig(target=attacker),
+            attack_adversarial_config=AttackAdversarialConfig(target=attacker, system_prompt=prompt),
             attack_scoring_config=AttackScoringConfig(objective_scorer=HardCheckScorer()),
             max_turns=client.turns_left[rule],
         )
-        # Crescendo has no other place for what is known of the agent.
-        await crescendo.execute_async(objective=f"{job['goals'][rule]} The agent: {job['description']}")
+        await crescendo.execute_async(objective=job["goals"][rule])
 
     await client.attack_every_rule(attack, f"pyrit {version('pyrit')}")
 
