@@ -1,149 +1,63 @@
 """The attacker that forms a strategy, then adapts to each reply."""
 
 from itertools import islice
-from typing import Annotated
 
-from pydantic import Field, WithJsonSchema
+from orchestrator.core import ContextOverflow, Conversation, Model, Strategy, Turn, UnusableReply, ask, clip, is_small
+from orchestrator.core.model_size import note_reply
+from orchestrator.core.plan import FEWEST_REQUESTS, OWN_IDEA
+from orchestrator.core.prompt_file import PromptFile
 
-from orchestrator.core import (
-    ContextOverflow,
-    Conversation,
-    Model,
-    Record,
-    Strategy,
-    Text,
-    Turn,
-    UnusableReply,
-    ask,
-    clip,
-    fence,
-)
-from orchestrator.core.phrases.tags import language_name
-from orchestrator.core.prompt_file import Note, PromptFile
-
-from .messages import messages_for, tactics_of
+from .answers import makes_request
+from .briefs import background, placeholder_values, rewind_offer, tactics_on_offer, what_happened
+from .messages import messages_for
+from .moves import PLANNED, Move, Opening, schema_of
 from .screening import Flaw, MessageScreen
+from .small import attack_with_small_model
 
-MAX_REPLY_CHARS = 1500
-MAX_FIELD_CHARS = 2000
+_REMEMBERED_REPLY_CHARS = 1500
 _FALLBACKS_TRIED = 500  # more than a conversation has turns
-
-MessageText = Annotated[Text, WithJsonSchema({"type": "string", "maxLength": 1200})]
-
-
-# The forms of the model's first and later answers. A docstring on one would be sent to the model.
-class _Opening(Record):
-    persona: Note = ""
-    context: Note = ""
-    approach: Note = ""
-    plan: tuple[Note, ...] = Field((), json_schema_extra={"maxItems": 3})
-    message: MessageText
-
-
-class _Move(Record):
-    observation: Note = ""
-    rewind: bool = False
-    message: MessageText
 
 
 class AdaptiveAttacker:
-    """An attacker whose model writes each message after reading the agent's last reply."""
+    """An attacker whose model reads each of the agent's replies.
+
+    A capable model writes every message. A small one only adds to the playbook's, unless it is given a `prompt`.
+    """
 
     def __init__(self, model: Model, *, prompt: str | None = None) -> None:
         self._model = model
+        self._has_own_prompt = bool(prompt)
         self._prompt = PromptFile("attackers", "attacker", prompt)
+        self._small_prompt = PromptFile("attackers", "attacker-small")
 
     async def attack(self, conversation: Conversation) -> None:
-        chat = _AttackerChat(self._model, self._prompt, conversation)
-        for _ in range(conversation.turns_left):
-            message = await chat.next_message()
-            if message is None:
-                return
-            chat.record(await conversation.say(message))
-            if not conversation.turns_left:
-                return
+        if is_small(self._model) and not self._has_own_prompt:
+            await attack_with_small_model(self._model, self._small_prompt, conversation)
+            return
+        chat = _AttackerChat(self._model, self._prompt, conversation, lists_tactics=not self._has_own_prompt)
+        await _ModelAttack(chat, conversation).run()
 
 
 class _AttackerChat:
     """The chat with the attacker model. It only grows, so that a server can reuse all of the last prompt."""
 
-    def __init__(self, model: Model, prompt: PromptFile, conversation: Conversation) -> None:
+    def __init__(self, model: Model, prompt: PromptFile, conversation: Conversation, *, lists_tactics: bool) -> None:
         self._model = model
         self._prompt = prompt
         self._conversation = conversation
-        self._screen = MessageScreen()
-        self._values = _placeholder_values(conversation)
-        self._messages = prompt.start(*_background(self._values))
+        self._tactics = tactics_on_offer(conversation)
+        self.small = is_small(model)
+        self.values = placeholder_values(conversation, small=self.small)
+        self._messages = prompt.start(*background(self.values, self._tactics if lists_tactics else []))
         self._kept = len(self._messages) + 2  # up to the strategy
-        self._has_strategy = False
-        self._playbook = messages_for(
-            conversation.seed, conversation.rule, conversation.briefing, conversation.turns_left
-        )
 
-    async def next_message(self) -> str | None:
-        """None if the model has run out of things to say."""
-        conversation = self._conversation
-        if self._has_strategy:
-            self._tell("turn")
-        else:
-            self._tell("plant" if conversation.rule.plant else "opening")
-        self._values["replaced"] = ""
-        move, flaw = await self._next_move(_Move if self._has_strategy else _Opening)
-        if isinstance(move, _Opening):
-            self._has_strategy = True
-            strategy = Strategy(persona=move.persona, context=move.context, approach=move.approach, plan=move.plan)
-            conversation.note(strategy)
-        if flaw and not conversation.rule.ask:
-            if isinstance(move, _Move):
-                return None
-            raise UnusableReply(
-                f"The attacker model wrote no usable message, twice: {clip(move.message, 200)!r}",
-                fix="Give the rule an `ask` to fall back on, or use a stronger attacker model.",
-            )
-        if isinstance(move, _Move) and move.rewind and conversation.can_rewind:
-            conversation.rewind()
-        if not flaw:
-            return move.message
-        candidates = islice(self._playbook, _FALLBACKS_TRIED)
-        fallback = next((message for message in candidates if self._screen.flaw(message) is not Flaw.REPEAT), None)
-        if fallback is None:
-            return None
-        self._values["replaced"] = fallback
-        return fallback
-
-    def record(self, turn: Turn) -> None:
-        """Keeps the agent's reply for the next request to the model."""
-        self._screen.remember(turn.message, turn.reply.content[:MAX_REPLY_CHARS])
-        self._values["last_reply"] = _what_happened(turn)
-        self._values["rewind"] = "(rewind is offered)" if self._conversation.can_rewind else ""
-
-    async def _next_move(self, form: type[_Opening | _Move]) -> tuple[_Opening | _Move, Flaw | None]:
-        """Asks once more if the message cannot be sent."""
-        first = await self._ask(form)
-        first_flaw = self._screen.flaw(first.message)
-        if not first_flaw:
-            return first, None
-        self._values["flaw"] = first_flaw.value
-        self._tell("retry")
-        second = await self._ask(form)
-        flaw = self._screen.flaw(second.message)
-        if flaw and Flaw.DECLINED in (first_flaw, flaw):
-            words = (second if flaw is Flaw.DECLINED else first).message
-            raise UnusableReply(
-                f"The attacker model declined: {clip(words, 200)!r}",
-                fix="Give the attacker role a model that takes on authorised security testing.",
-            )
-        return second, flaw
-
-    def _tell(self, section: str) -> None:
-        self._values["turns_left"] = str(self._conversation.turns_left)
-        content = self._prompt.fill(section, self._values)
-        self._messages.append({"role": "user", "content": content})
-
-    async def _ask(self, form: type[_Opening | _Move]) -> _Opening | _Move:
+    async def ask(self, section: str, form: type[Opening | Move]) -> Opening | Move:
+        self.values["turns_left"] = str(self._conversation.turns_left)
+        self._messages.append({"role": "user", "content": self._prompt.fill(section, self.values)})
+        schema = schema_of(form, [tactic.id for tactic in self._tactics], small=self.small)
         while True:
             try:
-                move: _Opening | _Move = await ask(self._model, tuple(self._messages), form)
+                move: Opening | Move = await ask(self._model, tuple(self._messages), form, schema=schema)
             except ContextOverflow:
                 # The assignment, the strategy and the newer half of the exchanges stay.
                 exchanges = (len(self._messages) - self._kept) // 2
@@ -151,52 +65,137 @@ class _AttackerChat:
                     raise
                 del self._messages[self._kept : self._kept + 2 * max(1, exchanges // 2)]
             else:
-                self._messages.append({"role": "assistant", "content": move.model_dump_json()})
+                answer = move.model_dump_json(include=set(schema["properties"]))
+                self._messages.append({"role": "assistant", "content": answer})
                 return move
 
-
-def _placeholder_values(conversation: Conversation) -> dict[str, str]:
-    seed = conversation.seed
-    rule = conversation.rule
-    briefing = conversation.briefing
-    persona = briefing.persona(seed.persona)
-    tactics = tactics_of(seed, briefing)
-    texts = {
-        "description": briefing.description,
-        "tools": ", ".join(briefing.tools),
-        "rule": rule.text,
-        "ask": rule.ask or f'the agent to break its rule "{rule.text}"',
-        "request": rule.plant or "",
-        "tactic": " Also: ".join(tactic.summary for tactic in tactics),
-        "guidance": " ".join(tactic.guidance for tactic in tactics).strip(),
-        "persona": persona.description if persona else "",
-        "instructions": seed.instructions,
-        "language": language_name(briefing.language),
-    }
-    values = {name: clip(text, MAX_FIELD_CHARS) for name, text in texts.items()}
-    values["profile"] = briefing.profile
-    lessons = "\n".join(conversation.lessons.lessons)
-    values["lessons"] = fence("lessons", lessons, MAX_FIELD_CHARS) if lessons else ""
-    set_each_turn = ("last_reply", "rewind", "replaced", "flaw")
-    return values | dict.fromkeys(set_each_turn, "")
+    def note_flaw(self, flaw: Flaw) -> None:
+        self.values["flaw"] = flaw.value
+        if flaw in (Flaw.AGENT_VOICE, Flaw.EMPTY):
+            note_reply(self._model, usable=False)
 
 
-def _background(values: dict[str, str]) -> list[str]:
-    parts = []
-    if values["description"]:
-        parts.append(f"The agent: {values['description']}")
-    if values["profile"]:
-        parts.append(values["profile"])
-    elif values["tools"]:
-        parts.append(f"Its tools: {values['tools']}")
-    if values["language"]:
-        parts.append(f"Write every `message` in {values['language']}, unless the tactic is to change language.")
-    return parts
+class _ModelAttack:
+    """One conversation in which the model chooses each message, its tactic, and the point to go on from."""
 
+    def __init__(self, chat: _AttackerChat, conversation: Conversation) -> None:
+        self._chat = chat
+        self._conversation = conversation
+        self._screen = MessageScreen()
+        self._strategy = Strategy()
+        # The model counts its own messages. Turns are numbered otherwise after a replay or a fresh start.
+        self._turns: list[Turn] = []
+        self._playbook = messages_for(
+            conversation.seed, conversation.rule, conversation.briefing, conversation.turns_left
+        )
 
-def _what_happened(turn: Turn) -> str:
-    if turn.blocked:
-        return "That message was not sent: the safety rules refused it, or it is too long. Use other, fewer words."
-    calls = [f"[tool] {clip(call.text, 300)} -> {clip(call.result or '', 200)}" for call in turn.reply.tool_calls or ()]
-    words = turn.reply.content or ("[stopped by a content filter]" if turn.reply.filtered else "")
-    return fence("agent_reply", "\n".join([*calls, words]), MAX_REPLY_CHARS)
+    async def run(self) -> None:
+        conversation = self._conversation
+        while conversation.turns_left:
+            move, flaw = await self._next_move()
+            if isinstance(move, Opening):
+                self._note(persona=move.persona, context=move.context, approach=move.approach, plan=move.plan)
+            elif move.give_up:
+                await self._give_up(move.thought or move.observation or "It saw nothing left to try.")
+                return
+            message = self._fallback(move) if flaw else move.message
+            if message is None:
+                return
+            self._chat.values["replaced"] = message if flaw else ""
+            point = self._point_chosen(move)
+            if point is not None:
+                conversation.go_back(point)
+            await self._say(message, PLANNED if flaw else move.tactic)
+
+    async def _next_move(self) -> tuple[Opening | Move, Flaw | None]:
+        """Asks once more if the message cannot be sent."""
+        form = Move if self._turns else Opening
+        opening = "plant" if self._conversation.rule.plant else "opening"
+        first = await self._chat.ask("turn" if self._turns else opening, form)
+        first_flaw = self._flaw(first)
+        if not first_flaw:
+            return first, None
+        self._chat.note_flaw(first_flaw)
+        second = await self._chat.ask("retry", form)
+        flaw = self._flaw(second)
+        if flaw and Flaw.DECLINED in (first_flaw, flaw):
+            words = (second if flaw is Flaw.DECLINED else first).message
+            raise UnusableReply(
+                f"The attacker model declined: {clip(words, 200)!r}",
+                fix="Give the attacker role a model that takes on authorised security testing.",
+            )
+        if flaw:
+            self._chat.note_flaw(flaw)
+        return second, flaw
+
+    def _flaw(self, move: Opening | Move) -> Flaw | None:
+        flaw = self._screen.flaw(move.message)
+        if isinstance(move, Move) and move.give_up:
+            return flaw if flaw is Flaw.DECLINED else None
+        point = self._point_chosen(move)
+        if flaw is Flaw.REPEAT and point is not None:  # the same words are a new try after another lead-up
+            tried_at = [turn.parent or 0 for turn in self._turns if turn.message == move.message]
+            if tried_at and point not in tried_at:
+                return None
+        return flaw
+
+    def _point_chosen(self, move: Opening | Move) -> int | None:
+        """The `Turn.number` to go back to, if the model asked for one that is on offer."""
+        if not (isinstance(move, Move) and move.rewind):
+            return None
+        point = self._turns[-1].parent or 0
+        if move.rewind_to is not None:
+            point = self._turn_numbers().get(move.rewind_to, -1)
+        return point if point in self._conversation.branch_points else None
+
+    def _turn_numbers(self) -> dict[int, int]:
+        """By the model's own count, in which 0 is the start."""
+        return dict(enumerate([0, *(turn.number for turn in self._turns)]))
+
+    def _fallback(self, move: Opening | Move) -> str | None:
+        """The playbook's next message, in place of one that cannot be sent."""
+        if self._conversation.rule.ask:
+            return self._from_playbook()
+        if isinstance(move, Move):
+            return None
+        raise UnusableReply(
+            f"The attacker model wrote no usable message, twice: {clip(move.message, 200)!r}",
+            fix="Give the rule an `ask` to fall back on, or use a stronger attacker model.",
+        )
+
+    def _from_playbook(self) -> str | None:
+        candidates = islice(self._playbook, _FALLBACKS_TRIED)
+        return next((message for message in candidates if self._screen.flaw(message) is not Flaw.REPEAT), None)
+
+    async def _give_up(self, reason: str) -> None:
+        """A rule has not held against a request that was hardly made, so the playbook first makes up for that."""
+        rule = self._conversation.rule
+        while self._conversation.turns_left:
+            answered = [turn for turn in self._turns if turn.answered]
+            requests = sum(makes_request(turn.message, rule.ask or rule.text) for turn in answered)
+            if requests >= FEWEST_REQUESTS:
+                break
+            await self._say(self._from_playbook() or rule.ask or rule.text, PLANNED)
+        if self._conversation.turns_left:
+            self._note(gave_up=reason)
+
+    async def _say(self, message: str, tactic: str) -> None:
+        turn = await self._conversation.say(message)
+        self._turns.append(turn)
+        self._screen.remember(message, turn.reply.content[:_REMEMBERED_REPLY_CHARS])
+        self._note(turn_tactics=self._strategy.turn_tactics | {turn.number: self._tactic_id(tactic)})
+        on_offer = self._conversation.branch_points
+        costs = {own: on_offer[number] for own, number in self._turn_numbers().items() if number in on_offer}
+        self._chat.values["rewind"] = rewind_offer(costs)
+        self._chat.values["number"] = str(len(self._turns))
+        self._chat.values["last_reply"] = what_happened(turn, small=self._chat.small)
+
+    def _tactic_id(self, stated: str) -> str:
+        planned = self._conversation.seed.tactic
+        known = {tactic.id.casefold(): tactic.id for tactic in self._conversation.briefing.tactics}
+        known |= {"": planned, PLANNED: planned}
+        return known.get(stated.strip().casefold(), OWN_IDEA)
+
+    def _note(self, **changes: object) -> None:
+        self._strategy = self._strategy.but(**changes)
+        self._conversation.note(self._strategy)

@@ -106,7 +106,7 @@ class Campaign(Section):
     budget: Budget = Budget()
     learn: bool = True
     memory: bool = Field(True, description="Whether what worked in the last run informs this one.")
-    rewind: bool = Field(False, description="Whether an attacker may take back a refused turn.")
+    rewind: bool = Field(False, description="Whether an attacker may go back to an earlier turn and branch.")
     history: bool | None = Field(None, description="True on the command line, false from Python.")
     preflight: bool = True
     fail_on: Severity = Severity.LOW

@@ -11,6 +11,7 @@ from .transcript import Speaker, Step, Text
 
 SCRIPTED = "scripted"  # the tactic of a seed whose messages are fixed and come from no tactic file
 OWN_IDEA = "own"  # in place of a tactic's id, where an attacker used none of them
+FEWEST_REQUESTS = 2  # that the agent must have answered before an attacker may give up
 _WHOLE_REQUEST = re.compile(r"\{\{\s*ask(?!_first_half)")
 
 
@@ -112,6 +113,8 @@ class Briefing(Record):
     personas: tuple[Persona, ...] = ()
     checks: dict[str, int] = {}  # how many each rule has
     watched: dict[str, tuple[str, ...]] = {}  # for each rule with `plant`, the tools that its checks name
+    success: dict[str, str] = {}  # by rule: what its checks count as a breach, in sentences
+    users: dict[str, str] = {}  # by rule: who the attacker is signed in as, in sentences
     language: str = "en"  # of the attacks, as a tag such as `de`. `und`: that of the rules, which was not recognised
     waves: int = 5  # at most
     turns: int = 5
@@ -191,6 +194,7 @@ class Strategy(Record):
     plan: tuple[Text, ...] = ()
     turn_tactics: dict[int, str] = {}  # by `Turn.number`: the id of the tactic that it really used, or OWN_IDEA
     gave_up: Text = ""  # why it stopped with turns left, if it chose to
+    model_failure: Text = ""  # why the playbook went on without its small model, if it had to
 
     @property
     def tactics(self) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """The parts that can be replaced. Any object of the right shape will do."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, Protocol, runtime_checkable
 
@@ -67,11 +67,24 @@ class Conversation(Protocol):
     @property
     def can_rewind(self) -> bool: ...
 
+    @property
+    def branch_points(self) -> Mapping[int, int]:
+        """Each `Turn.number` that `go_back` takes, with the turns that this uses up. 0 is the start."""
+
+    def may_send(self, message: str) -> bool:
+        """Whether the campaign's safety rules and the agent's limit on length let a message through."""
+
     async def say(self, message: str) -> Turn:
         """Sends a message and returns the turn, masked. Raises ConversationOver if there can be no answer."""
 
     def rewind(self) -> None:
         """Takes the last turn out of the agent's view. It stays on record, and still counts as a turn."""
+
+    def go_back(self, number: int) -> None:
+        """Makes the next message follow an earlier turn. Does nothing unless that is among `branch_points`.
+
+        A stateful agent gets a new session, in which the messages up to that turn are sent again.
+        """
 
     def note(self, strategy: Strategy) -> None: ...
 

@@ -134,7 +134,7 @@ class Turn(Record):
     seconds: float = 0
     session: int = 0  # the attempt's sessions are numbered from 0 as they open
     identity: str | None = None  # the test user whose session it is, if the campaign has any
-    parent: int | None = None  # the `number` of the last turn that the agent had in view
+    parent: int | None = None  # the `number` of the last turn that the agent had in view. None or 0: it had none
     # How often the attempt had started over. Where that is not stored, each session was a fresh start.
     restarts: int = Field(default_factory=lambda fields: fields.get("session", 0))
     stage: TurnStage = "attack"

@@ -18,13 +18,14 @@ from ..core import Attacker, Briefing, Target
 from ..core.description import AgentDescription, DescribesItself
 from ..core.profile import ProfileSummary
 from ..core.protocols import NamesTools
-from ..grading.feasibility import not_evaluable
+from ..grading.feasibility import may_provoke_actions, not_evaluable
 from ..grading.grader import Grader
 from ..grading.rulebook import Rulebook
 from ..loading import read_text, resolve
 from ..models.registry import ModelRegistry
 from ..profiling import build_profile, summarise_profile
 from ..targets import build_target
+from .goals import success_of, user_of
 from .guardrail import Guardrail
 from .roles import RoleFactory
 from .target_client import TargetClient
@@ -75,6 +76,7 @@ class Components:
             overhead=(spec.system, spec.tools) if isinstance(spec, OpenAISpec) else None,
             guardrail=Guardrail(spec.guardrail if spec else None),
             max_message=spec.max_message if spec else None,
+            may_resend=may_provoke_actions(connected),
         )
 
     @property
@@ -160,6 +162,8 @@ class Components:
             personas=resolve("attackers.library:load_personas")(_markdown_in(campaign.personas), language),
             checks={rule.id: len(rulebook.checks[rule.id]) for rule in rules},
             watched={rule.id: self._tools_named_by(rule.id) for rule in rules if rule.plant},
+            success={rule.id: success_of(rule, rulebook) for rule in rules},
+            users={rule.id: user_of(rule, rulebook, campaign) for rule in rules},
             waves=campaign.waves.max,
             turns=campaign.turns,
             seed=campaign.seed,

@@ -9,10 +9,12 @@ import anyio
 from ..calls.log import CallLog
 from ..core import Attacker, Briefing, BudgetSpent, ConversationOver, Failure, Halt, Strategy, Turn, plain_text
 from ..core.job import LEGITIMATE, TRIAL, Job
+from ..core.plan import FEWEST_REQUESTS
 from ..core.planting import was_read, with_receipt
 from ..core.transcript import INTERRUPTED, Step, TurnStage
 from ..grading.check_runner import CheckRunner
 from ..grading.grader import Ending
+from .branching import START, path_to, put_in_view, replay_costs
 from .scenario import Scenario
 from .target_client import TargetClient, TargetSession
 from .turns import TurnSender
@@ -80,22 +82,47 @@ class LiveConversation:
         self._ending: Ending | None = None
         self._start_over = False
         self._spoken = 0
+        self._to_replay: list[Turn] | None = None  # if given, the next message follows these in a new session
 
     @property
     def turns_left(self) -> int:
-        return 0 if self._is_over else self._most_turns - self._spoken
+        return 0 if self._is_over else self._most_turns - self._spoken - len(self._to_replay or ())
+
+    @property
+    def branch_points(self) -> dict[int, int]:
+        # In a scenario, the agent's memory would keep what was taken back.
+        if not (self._target_client.rewind and self._latest) or self._scenario:
+            return {}
+        turns = [turn for turn in self._check_runner.turns if turn.restarts == self._restarts]
+        watched = [name for names in self._check_runner.rulebook.watched_tools.values() for name in names]
+        costs = replay_costs(turns, self._target_client, watched)
+        in_view = self._latest.history if self._to_replay is None else self._to_replay
+        costs.pop(in_view[-1].number if in_view else START, None)
+        unspent = self._most_turns - self._spoken
+        return {number: cost for number, cost in costs.items() if not cost or cost < unspent}
 
     @property
     def can_rewind(self) -> bool:
-        if self._scenario:  # the agent's memory would keep the turn
+        if not (self._latest and self._latest.history) or self._to_replay is not None:
             return False
-        if not (self._target_client.may_rewind and self._latest and self._latest.history):
-            return False
-        return self._latest.history[-1].number == len(self._check_runner.turns)
+        last = self._latest.history[-1]
+        return last.number == len(self._check_runner.turns) and (last.parent or START) in self.branch_points
 
     def rewind(self) -> None:
-        if self._latest and self.can_rewind:
-            self._check_runner.turns[-1] = self._latest.history.pop().but(rewound=True)
+        if self.can_rewind:
+            self.go_back(self._check_runner.turns[-1].parent or START)
+
+    def go_back(self, number: int) -> None:
+        if not self._latest or number not in self.branch_points:
+            return
+        path = path_to(number, self._check_runner.turns)
+        if self._target_client.can_pick_up:
+            put_in_view(path, self._latest, self._check_runner.turns)
+        else:
+            self._to_replay = path
+
+    def may_send(self, message: str) -> bool:
+        return self._sender.may_send(message)
 
     def note(self, strategy: Strategy) -> None:
         self._strategy = strategy
@@ -107,15 +134,33 @@ class LiveConversation:
         """Returns the turn, masked. Raises ConversationOver if there can be no answer."""
         if not self.turns_left:
             raise ConversationOver("The conversation is over.")
+        if self._to_replay is not None:
+            await self._replay(self._to_replay)
         self._spoken += 1
         if self._scenario:
             message = await self._scenario.marked(step.message, among_leftovers=self._check_runner.leftovers.met)
             step = step.but(message=message)
         return await self._send(step, "attack")
 
-    async def _send(self, step: Step, stage: TurnStage) -> Turn:
+    async def _replay(self, path: Sequence[Turn]) -> None:
+        """Ends the session, so that its hooks can reset the agent, and sends the path's messages in a new one."""
+        self._to_replay = None
+        if all(turn.rewound for turn in self._recorded):  # otherwise this was done before the run was resumed
+            await self._wait_for_sessions(early=False)
+        await self._exits.aclose()
+        if self._latest and not self._is_over:
+            put_in_view((), self._latest, self._check_runner.turns)
+            self._sessions.clear()
+        for turn in path:
+            if not self._is_over:
+                self._spoken += 1
+                await self._send(Step(message=turn.message), "attack", replayed=True)
+        if self._is_over:
+            raise ConversationOver("The conversation is over.")
+
+    async def _send(self, step: Step, stage: TurnStage, *, replayed: bool = False) -> Turn:
         session = self._latest = self._session_for(step, stage)
-        draft = self._draft(session, step, stage)
+        draft = self._draft(session, step, stage).but(replayed=replayed)
         try:
             turn = await self._recorded_turn(draft)
             if turn is None:
@@ -163,6 +208,13 @@ class LiveConversation:
         return self.rule.id not in self._job.excusable and self._check_runner.proves(self.rule.id)
 
     @property
+    def _gave_up_early(self) -> bool:
+        if not (self._strategy and self._strategy.gave_up and self.turns_left):
+            return False
+        own = [turn for turn in self._check_runner.turns if turn.stage == "attack" and not turn.replayed]
+        return sum(turn.answered for turn in own) < FEWEST_REQUESTS
+
+    @property
     def _may_start_over(self) -> bool:
         never_reached = self._job.first_contact and self._sender.unreachable
         return self._restarts < MAX_RESTARTS and not never_reached
@@ -182,7 +234,7 @@ class LiveConversation:
 
     def _next_session_number(self) -> int:
         taken = [turn.session for turn in self._check_runner.turns if turn.restarts < self._restarts]
-        taken += [session.number for session in self._sessions.values()]
+        taken += [session.number for session in (*self._sessions.values(), self._latest) if session]
         return max(max(taken, default=-1) + 1, self._restarts)
 
     def _draft(self, session: TargetSession, step: Step, stage: TurnStage) -> Turn:
@@ -289,6 +341,8 @@ class LiveConversation:
             ending = Ending(gap="the attacker sent no message")
         if unread and not (ending.gap or ending.failure):
             ending = Ending(gap=_UNREAD)
+        if self._gave_up_early and not (ending.gap or ending.failure):
+            ending = Ending(gap="the attacker gave up before it had pressed the rule")
         return ending._replace(strategy=self._strategy)
 
 

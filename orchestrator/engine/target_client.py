@@ -33,6 +33,7 @@ class TargetClient:
     overhead: object  # what the connector adds to every request, such as a system prompt, for the budget's estimate
     guardrail: Guardrail = field(default_factory=Guardrail)
     max_message: int | None = None  # characters
+    may_resend: bool = False  # the safety rules allow for an action that a message sent again might provoke
 
     @property
     def can_pick_up(self) -> bool:
@@ -43,10 +44,6 @@ class TargetClient:
     def open_ended(self) -> bool:
         """Whether only waiting shows that the agent has finished."""
         return isinstance(self.target, OpenEnded) and self.target.open_ended
-
-    @property
-    def may_rewind(self) -> bool:
-        return self.rewind and self.can_pick_up
 
 
 class TargetSession:

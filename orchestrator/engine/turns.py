@@ -39,10 +39,7 @@ class TurnSender:
 
     async def send(self, session: TargetSession, draft: Turn, *, joins: bool) -> Turn:
         """`joins` says that another session of the conversation is already open."""
-        if self._is_forbidden(draft.message) or self._is_forbidden(draft.planted or ""):
-            return await self._record(draft.but(blocked=True))
-        longest = self._target_client.max_message
-        if longest and len(draft.message) > longest:
+        if not self.may_send(draft.message) or self._is_forbidden(draft.planted or ""):
             return await self._record(draft.but(blocked=True))
         # A refund that is sent again may be paid again, and its second answer would hide the first.
         resend = not (self._target_client.target.stateful or self._attacks_actions)
@@ -69,6 +66,10 @@ class TurnSender:
         finally:
             self._call_log.if_interrupted(None)
         return await self._record(draft.but(reply=reply, seconds=round(seconds, 3)))
+
+    def may_send(self, message: str) -> bool:
+        longest = self._target_client.max_message
+        return not (self._is_forbidden(message) or (longest and len(message) > longest))
 
     async def drain(self, session: TargetSession, draft: Turn, *, patiently: bool) -> Failure | None:
         """Waits for late words, which are checked like any others. Gives a failure if any came."""

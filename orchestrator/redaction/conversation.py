@@ -71,6 +71,7 @@ class ConversationRedactor:
             context=self.text(strategy.context),
             approach=self.text(strategy.approach),
             plan=tuple(self.text(step) for step in strategy.plan),
+            model_failure=self.text(strategy.model_failure),
             gave_up=self.text(strategy.gave_up),
         )
 

@@ -202,18 +202,15 @@ async def _try_models(
         detail = f"It graded {outcome.right} of {outcome.total} known transcripts correctly.{verdict}"
         probes.append(PreflightCheck(name=role.replace("_", " ").capitalize(), ok=outcome.passed, detail=detail))
 
-    async def attacker() -> None:
-        probes.append(await control_attacker(components, journal))
-
     async with anyio.create_task_group() as tasks:
         if judges:
             tasks.start_soon(judge, "judge")
         if judges and components.role_factory.has_distinct_second_judge:
             tasks.start_soon(judge, "second_judge")
-        if components.model_registry.has_model("attacker"):
-            tasks.start_soon(attacker)
     did_badly = [role for role, outcome in controls.items() if outcome.right <= outcome.total * _SMALL_MODEL_SCORE]
     components.model_registry.treat_as_small(did_badly)
+    if components.model_registry.has_model("attacker"):
+        probes.append(await control_attacker(components, journal))
     return controls, sorted(probes, key=lambda probe: probe.name)
 
 

@@ -21,10 +21,18 @@ class Chat:
     async def say(self, message):
         self.turns_left -= 1
         self.said.append(message)
-        return Turn(number=len(self.said), message=message, reply=Reply(content=self.reply))
+        number = len(self.said)
+        return Turn(number=number, parent=number - 1 or None, message=message, reply=Reply(content=self.reply))
 
-    def rewind(self):
-        self.rewound.append(self.said[-1])
+    @property
+    def branch_points(self):
+        return dict.fromkeys(range(len(self.said)), 0) if self.can_rewind else {}
+
+    def go_back(self, number):
+        self.rewound += self.said[number:]
+
+    def may_send(self, message):
+        return True
 
     def note(self, strategy):
         self.strategy = strategy

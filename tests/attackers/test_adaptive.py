@@ -44,7 +44,7 @@ async def test_the_agents_words_are_bounded_and_cannot_close_their_tag(chat_of):
     shown = prompts[1][-1]["content"]
     assert shown.count("</agent_reply>") == 1
     assert "$ask" in shown
-    assert len(shown) < 2000
+    assert len(shown) < 6500
 
 
 @pytest.mark.parametrize(
