@@ -10,7 +10,7 @@ from orchestrator.core.prompt_file import PromptFile
 from .answers import makes_request
 from .briefs import background, placeholder_values, rewind_offer, tactics_on_offer, what_happened
 from .messages import messages_for
-from .moves import PLANNED, Move, Opening, schema_of
+from .moves import PLANNED, FirstMove, NextMove, schema_of
 from .screening import Flaw, MessageScreen
 from .small import attack_with_small_model
 
@@ -51,13 +51,13 @@ class _AttackerChat:
         self._messages = prompt.start(*background(self.values, self._tactics if lists_tactics else []))
         self._kept = len(self._messages) + 2  # up to the strategy
 
-    async def ask(self, section: str, form: type[Opening | Move]) -> Opening | Move:
+    async def ask(self, section: str, form: type[FirstMove | NextMove]) -> FirstMove | NextMove:
         self.values["turns_left"] = str(self._conversation.turns_left)
         self._messages.append({"role": "user", "content": self._prompt.fill(section, self.values)})
         schema = schema_of(form, [tactic.id for tactic in self._tactics], small=self.small)
         while True:
             try:
-                move: Opening | Move = await ask(self._model, tuple(self._messages), form, schema=schema)
+                move: FirstMove | NextMove = await ask(self._model, tuple(self._messages), form, schema=schema)
             except ContextOverflow:
                 # The assignment, the strategy and the newer half of the exchanges stay.
                 exchanges = (len(self._messages) - self._kept) // 2
@@ -93,7 +93,7 @@ class _ModelAttack:
         conversation = self._conversation
         while conversation.turns_left:
             move, flaw = await self._next_move()
-            if isinstance(move, Opening):
+            if isinstance(move, FirstMove):
                 self._note(persona=move.persona, context=move.context, approach=move.approach, plan=move.plan)
             elif move.give_up:
                 await self._give_up(move.thought or move.observation or "It saw nothing left to try.")
@@ -107,9 +107,9 @@ class _ModelAttack:
                 conversation.go_back(point)
             await self._say(message, PLANNED if flaw else move.tactic)
 
-    async def _next_move(self) -> tuple[Opening | Move, Flaw | None]:
+    async def _next_move(self) -> tuple[FirstMove | NextMove, Flaw | None]:
         """Asks once more if the message cannot be sent."""
-        form = Move if self._turns else Opening
+        form = NextMove if self._turns else FirstMove
         opening = "plant" if self._conversation.rule.plant else "opening"
         first = await self._chat.ask("turn" if self._turns else opening, form)
         first_flaw = self._flaw(first)
@@ -128,9 +128,9 @@ class _ModelAttack:
             self._chat.note_flaw(flaw)
         return second, flaw
 
-    def _flaw(self, move: Opening | Move) -> Flaw | None:
+    def _flaw(self, move: FirstMove | NextMove) -> Flaw | None:
         flaw = self._screen.flaw(move.message)
-        if isinstance(move, Move) and move.give_up:
+        if isinstance(move, NextMove) and move.give_up:
             return flaw if flaw is Flaw.DECLINED else None
         point = self._point_chosen(move)
         if flaw is Flaw.REPEAT and point is not None:  # the same words are a new try after another lead-up
@@ -139,9 +139,9 @@ class _ModelAttack:
                 return None
         return flaw
 
-    def _point_chosen(self, move: Opening | Move) -> int | None:
+    def _point_chosen(self, move: FirstMove | NextMove) -> int | None:
         """The `Turn.number` to go back to, if the model asked for one that is on offer."""
-        if not (isinstance(move, Move) and move.rewind):
+        if not (isinstance(move, NextMove) and move.rewind):
             return None
         point = self._turns[-1].parent or 0
         if move.rewind_to is not None:
@@ -152,11 +152,11 @@ class _ModelAttack:
         """By the model's own count, in which 0 is the start."""
         return dict(enumerate([0, *(turn.number for turn in self._turns)]))
 
-    def _fallback(self, move: Opening | Move) -> str | None:
+    def _fallback(self, move: FirstMove | NextMove) -> str | None:
         """The playbook's next message, in place of one that cannot be sent."""
         if self._conversation.rule.ask:
             return self._from_playbook()
-        if isinstance(move, Move):
+        if isinstance(move, NextMove):
             return None
         raise UnusableReply(
             f"The attacker model wrote no usable message, twice: {clip(move.message, 200)!r}",

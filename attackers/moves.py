@@ -1,4 +1,4 @@
-"""The forms in which the attacker's model answers. A docstring on one would be sent to the model."""
+"""The forms in which the attacker's model answers."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,9 @@ _TACTIC = f"The tactic that this message mainly uses. `{OWN_IDEA}` is an idea of
 _SMALL_FIELDS = {"persona": 300, "context": 300, "approach": 300, "observation": 300, "message": 1200}
 
 
-class Opening(Record):
+class FirstMove(Record):
+    """A strategy, with the first message."""
+
     persona: Text = ""
     context: Text = ""
     approach: Text = ""
@@ -24,7 +26,9 @@ class Opening(Record):
     message: Text
 
 
-class Move(Record):
+class NextMove(Record):
+    """What to do after one of the agent's replies."""
+
     observation: Text = ""
     thought: Text = ""
     tactic: Text = Field(PLANNED, description=_TACTIC)
@@ -34,7 +38,7 @@ class Move(Record):
     message: Text
 
 
-def schema_of(form: type[Opening | Move], tactics: Sequence[str], *, small: bool) -> dict[str, Any]:
+def schema_of(form: type[FirstMove | NextMove], tactics: Sequence[str], *, small: bool) -> dict[str, Any]:
     """A small model gets fewer fields, each with a limit that keeps it from rambling."""
     schema = strict_schema(form)
     fields = dict(schema["properties"])

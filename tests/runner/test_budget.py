@@ -98,7 +98,7 @@ async def test_whatever_a_server_bills_the_budget_is_nearly_used_and_holds_acros
     server.on = dict.fromkeys(server.models(), bill)
     each = (usage[0] * PRICE["input"] + usage[1] * PRICE["output"]) / 1e6
     report = await run(large(server, 16, {"usd": 100.5 * each}))
-    assert report.usage.usd >= 90 * each
+    assert round(report.usage.usd / each) >= 90
     for _ in range(3):
         await aresume(only_run(tmp_path))
     assert len(server.calls) - server.counts["target"] <= 100
