@@ -22,6 +22,7 @@ models:
 # The built-in prompts are written for larger models. These are short, and teach by example.
 prompts:
   planner: demo/planner.md
+  attacker: demo/attacker.md
   judge: demo/judge.md
   reflector: demo/reflector.md
 
