@@ -22,6 +22,7 @@ from .slots import Slot, SlotCatalogue, SlotUsage
 
 QUIET_WAVES = 2  # with nothing new, before a run may stop; a single one is often chance
 MAX_RESCORINGS = 32  # in one wave, as each takes time in proportion to the run so far
+RESCORED_PER_SLOT = 2  # rules, on average, so that a slot costs the same however many rules there are
 MAX_CHANCE = 0.8  # scores are sums and can pass 1, but no slot is sure to work
 
 
@@ -200,11 +201,13 @@ class Bandit:
 
     def _most_promising(self, size: int, served: set[str]) -> Iterator[Seed]:
         """Each unbroken rule that is not yet `served` gets a slot. Then the best chances do."""
-        rescore_every = max(1, size // MAX_RESCORINGS)
+        rescore_every = max(size // MAX_RESCORINGS, len(self._briefing.rules) // RESCORED_PER_SLOT)
         results_scored = None
+        may_rescore_at = 0
         for drawn in count():
             results = len(self._observations.breaches) + len(self._observations.near_misses)
-            if results != results_scored and drawn % rescore_every == 0:
+            if results != results_scored and drawn >= may_rescore_at:
+                may_rescore_at = drawn + rescore_every
                 results_scored = results
                 seeds = self._by_score(self._scorer(), served)
             seed = next(seeds, None)
@@ -228,6 +231,8 @@ class Bandit:
         while queue:
             position = heapq.heappop(queue).position
             rule = rules[position]
+            if rule.id in self._observations.broken_rules:  # since the queue was made
+                continue
             if best := self._selector.best(rule, scorer):  # again, as slots for other rules have changed the rates
                 seed = self._start(rule, best, scorer.reason(best.slot))
                 served.add(rule.id)

@@ -27,6 +27,7 @@ class Observations:
         # These two are under the rule that the evidence is for, which need not be the one attacked.
         self.breaches: dict[Slot, FirstSeen] = {}
         self.near_misses: dict[Slot, FirstSeen] = {}
+        self.broken_rules: set[str] = set()
         self.proven_checks: dict[str, set[str]] = defaultdict(set)  # by rule
         self.tested_per_wave: Counter[int] = Counter()
         self._tactics_with_evidence: set[tuple[str, str]] = set()  # each after its rule
@@ -49,10 +50,6 @@ class Observations:
         """Whether the tactic broke the rule, or came near."""
         return (rule, tactic) in self._tactics_with_evidence
 
-    @property
-    def broken_rules(self) -> set[str]:
-        return {slot.rule for slot in self.breaches}
-
     def last_wave_with_news(self) -> int:
         """The last wave that broke a rule, or came near one with a tactic, for the first time."""
         waves: dict[tuple[str, str | None], list[int]] = defaultdict(list)
@@ -66,6 +63,7 @@ class Observations:
         slot = _slot_used(attempt)._replace(rule=evidence.rule)
         confirmed = evidence.rule == attempt.rule and attempt.result is Result.CONFIRMED
         if evidence.proof or confirmed:
+            self.broken_rules.add(evidence.rule)
             self._keep_first(self.breaches, slot, attempt)
         else:
             self._keep_first(self.near_misses, slot, attempt)

@@ -5,6 +5,7 @@ import pytest
 
 from orchestrator.core import SCRIPTED, Result, Tactic
 from planners import Bandit
+from planners.selection import SlotSelector
 
 
 def slot(seed):
@@ -237,7 +238,18 @@ def test_a_rule_that_breaks_mid_wave_gets_no_more_of_that_wave(briefing, run_wav
     rest = list(wave)
     assert len(rest) == 11
     assert first.rule not in {seed.rule for seed in rest}
-    assert rest[0].tactic == first.tactic
+    assert first.tactic in [seed.tactic for seed in rest[:2]]
+
+
+def test_choosing_a_slot_takes_no_more_work_with_more_rules(briefing, attempt_of, monkeypatch):
+    searches = Counter()
+    best = SlotSelector.best
+    monkeypatch.setattr(SlotSelector, "best", lambda *arguments: searches.update([rules]) or best(*arguments))
+    for rules in (10, 200):
+        bandit = Bandit(briefing.but(rules=tuple(briefing.rules[0].but(id=f"r{n}") for n in range(rules))))
+        for seed in bandit.allocate(2, 3 * rules):
+            bandit.observe(attempt_of(seed, Result.SIGNAL))
+    assert searches[200] / 200 < 1.2 * searches[10] / 10
 
 
 def test_a_broken_rule_with_an_unproven_check_keeps_one_slot(briefing, run_wave):
