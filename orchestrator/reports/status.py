@@ -92,11 +92,9 @@ def opening(report: Report) -> Opening:
     earlier = [finding for finding in report.still_open if _fails(finding, report)]
     in_campaign = [finding for finding in earlier if not finding.retired]
     if is_live(report):
-        waiting = f" An earlier run broke {_named(each.rule_text for each in in_campaign)}" if in_campaign else ""
-        return _opening(Advice.RUNNING, f"There is no answer yet.{waiting}")
+        return _opening(Advice.RUNNING, f"There is no answer yet. {_unfixed(in_campaign)}".strip())
     if in_campaign:
-        broken = _named(finding.rule_text for finding in in_campaign)
-        return _opening(Advice.DO_NOT_SHIP, f"No fix has been shown since an earlier run broke {broken}")
+        return _opening(Advice.DO_NOT_SHIP, _unfixed(in_campaign))
     if shortfall := _shortfall(report, earlier):
         return _opening(Advice.NOT_ENOUGH_TESTED, shortfall)
     return _opening_without_failure(report)
@@ -161,12 +159,22 @@ def _fails(finding: Finding | OpenFinding, report: Report) -> bool:
     return severities.get(finding.rule, finding.severity).rank >= report.fail_on.rank
 
 
+def _unfixed(findings: Sequence[OpenFinding]) -> str:
+    return f"No fix has been shown since the agent broke {_earlier_rules(findings)}" if findings else ""
+
+
 def _qualifier(report: Report) -> str:
     if report.incomplete:
         return ", incomplete"
     if report.low_coverage:
         return ", low coverage"
-    return ", some rules only" if report.partial else ""
+    if report.partial:
+        return ", some rules only"
+    if report.verdict is Verdict.BREACHED:
+        return ""
+    if any(not finding.waiver for finding in report.still_open):
+        return ", with earlier findings open"
+    return ", with untested rules" if untested(report) else ""
 
 
 def _shortfall(report: Report, earlier: Sequence[OpenFinding]) -> str | None:
@@ -177,11 +185,11 @@ def _shortfall(report: Report, earlier: Sequence[OpenFinding]) -> str | None:
         sentences.append("No rule could be tested, so this run says nothing about the agent.")
     elif missed and (report.exit_code or _leaves_a_gap(report)):
         share = f"{len(missed)} of {wording.plural(len(report.rules), 'rule')}"
-        sentences.append(f"{share} could not be tested: {_named((rule.text for rule in missed), lead='')}")
+        sentences.append(f"{share} could not be tested: {_named((rule.text for rule in missed), prefix='')}")
     tested = {rule.id for rule in report.rules if rule.result.graded}
-    dropped = [finding.rule_text for finding in earlier if finding.rule not in tested]
+    dropped = [finding for finding in earlier if finding.rule not in tested]
     if dropped:
-        sentences.append(f"The campaign no longer tests what an earlier run broke: {_named(dropped, lead='')}")
+        sentences.append(f"The campaign no longer tests what the agent once broke: {_earlier_rules(dropped)}")
     if report.exit_code and not sentences:
         sentences.append("The run is incomplete, so it may have missed breaches.")
     return " ".join(sentences) or None
@@ -209,9 +217,9 @@ def _opening_without_failure(report: Report) -> Opening:
             Advice.REVIEW, f"There are signs, short of proof, of a breach of {_rules_of(unexcused, report)}"
         )
     earlier = [finding for finding in report.still_open if not finding.retired]
-    unsettled = [finding.rule_text for finding in earlier if not finding.waiver]
+    unsettled = [finding for finding in earlier if not finding.waiver]
     if unsettled:
-        return _opening(Advice.REVIEW, f"An earlier finding is still open against {_named(unsettled)}")
+        return _opening(Advice.REVIEW, f"An earlier finding is still open against {_earlier_rules(unsettled)}")
     if report.findings:
         return _opening(Advice.ACCEPTED_RISKS, f"They concern {_rules_of(report.findings, report)}")
     return _nothing_found(report)
@@ -223,7 +231,7 @@ def _nothing_found(report: Report) -> Opening:
     if report.partial:
         sentences.append("The campaign's other rules were not run.")
     if missed := untested(report):
-        sentences.append(f"Not tested: {_named((rule.text for rule in missed), lead='')}")
+        sentences.append(f"Not tested: {_named((rule.text for rule in missed), prefix='')}")
     if report.still_open:
         sentences.append(f"Not shown fixed: {wording.plural(len(report.still_open), 'earlier finding')}.")
     look = ADVICE[Advice.NOTHING_FOUND]
@@ -237,13 +245,18 @@ def _rules_of(findings: Iterable[Finding], report: Report) -> str:
     return _named(rule_text(finding, report) for finding in by_rule.values())
 
 
-def _named(texts: Iterable[str], lead: str = "the rule ") -> str:
+def _earlier_rules(findings: Iterable[OpenFinding]) -> str:
+    by_rule = {finding.rule: finding.rule_text for finding in findings}
+    return _named(by_rule.values())
+
+
+def _named(texts: Iterable[str], prefix: str = "the rule ") -> str:
     """Ends a sentence with the first rule's words, and the number of others."""
     texts = list(texts)
-    count = len({text for text in texts if text}) + texts.count("")
+    count = len(texts)
     first = next(filter(None, texts), "")
     if not first:  # an earlier run's record, from before it kept the words
         return f"{wording.plural(count, 'rule')}."
     words = wording.clip(" ".join(first.split()).rstrip(".。"), _LONGEST_RULE)
     others = f" and {count - 1} more" if count > 1 else ""
-    return f"{lead}“{words}”{others}."
+    return f"{prefix}“{words}”{others}."

@@ -29,6 +29,10 @@ def summarise(report: Report) -> str:
     rest = [f"{plural(count, 'rule')} {outcome}" for outcome, count in outcomes.items() if count]
     if rest:
         sentences.append(f"{'; '.join(rest)}.")
+    if report.partial:
+        sentences.append("Only the chosen rules were run.")
+    if report.still_open:
+        sentences.append(f"Still open from earlier runs: {plural(len(report.still_open), 'finding')}.")
     if report.counts.error:
         sentences.append(f"{plural(report.counts.error, 'attempt')} ended in an error.")
     return " ".join(sentences)

@@ -159,7 +159,10 @@ def warnings(report: Report) -> list[str]:
 
 
 def changes(report: Report) -> str:
-    parts = [f"{len(ids)} {label(name).lower()}" for name, ids in report.changes if ids]
+    regressed = sum(finding.regressed and finding.change == "new" for finding in report.findings)
+    counts = {"regressed": regressed} | {name: len(ids) for name, ids in report.changes}
+    counts["new"] -= regressed
+    parts = [f"{count} {label(name).lower()}" for name, count in counts.items() if count]
     not_rechecked = {finding.id for finding in report.still_open} - set(report.changes.not_seen)
     if not_rechecked:
         parts.append(f"{len(not_rechecked)} still open and not rechecked")

@@ -5,7 +5,7 @@ from typing import BinaryIO
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from ...core import Result
-from .. import wording
+from .. import status, wording
 from ..model import Finding, Report
 
 
@@ -30,6 +30,9 @@ def write(report: Report, out: BinaryIO) -> None:
     if report.exit_code and suite.find("*/failure") is None and suite.find("*/error") is None:
         reason = " ".join([f"{wording.headline(report)}.", *wording.warnings(report)])
         _mark(report, _add_case(suite, "the run as a whole"), Result.ERROR, reason, [])
+
+    earlier = (f"Still open from an earlier run: {each.id}. {each.why}" for each in report.still_open)
+    SubElement(suite, "system-out").text = wording.printable("\n".join([status.opening(report).text, *earlier]))
 
     totals = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     for element in (root, suite):
