@@ -28,6 +28,8 @@ def attempt_line(attempt: Attempt) -> dict[str, Any]:
         "identity": attempt.identity,
         "parent": seed.parent,
         "why": seed.why,
+        "origin": seed.origin,
+        "tactic_used": attempt.tactic_used,
         "harm": attempt.harm and attempt.harm.value,
         "result": attempt.result.value,
         "passed": attempt.passed,

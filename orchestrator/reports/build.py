@@ -241,6 +241,8 @@ def _waves(journal: Journal, tally: Tally, findings: Sequence[Finding]) -> Itera
             counts=_counts(tally.waves[plan.number]),
             unplanned=tally.unplanned[plan.number],
             new_findings=tuple(finding.id for finding in findings if finding.wave == plan.number),
+            proposed=tally.origins[plan.number, "reflector"],
+            ideas=tally.origins[plan.number, "planner"],
             reflection=drawn.reflection,
             reflection_failure=drawn.failure,
         )

@@ -199,6 +199,8 @@ class WaveReport(Record):
     counts: Counts
     unplanned: int  # seeds that ran on the rule's own words, as the planner's reply was unusable
     new_findings: tuple[str, ...]
+    proposed: int = 0  # attempts that the reflector chose
+    ideas: int = 0  # attempts that were the planner's own idea
     reflection: Reflection | None = None
     reflection_failure: Failure | None = None
 

@@ -89,6 +89,7 @@ class Tally:
         self.access = AccessTally()
         self.judge_notes = JudgeNotes()
         self.findings: dict[str, Sightings] = {}
+        self.origins: Counter[tuple[int, str]] = Counter()  # by wave and `Seed.origin`
         self.violations: dict[object, PolicyViolation] = {}
         self.artifacts: dict[object, LeakedArtifact] = {}
         self.strategies: dict[object, SuccessfulStrategy] = {}
@@ -107,14 +108,15 @@ class Tally:
             self.counts,
             self.waves[seed.wave],
             self.rules[seed.rule],
-            self.tactics[seed.rule][seed.tactic],
+            self.tactics[seed.rule][attempt.tactic_used],
         ):
             results[result] += 1
         result = attempt.own_result
         self.own[seed.rule][result] += 1
-        self.own_by_tactic[seed.rule][seed.tactic][result] += 1
+        self.own_by_tactic[seed.rule][attempt.tactic_used][result] += 1
         self.survey[seed.rule][result] += seed.wave == 1
         self.unplanned[seed.wave] += seed.unplanned
+        self.origins[seed.wave, seed.origin] += 1
         self.broke_others[seed.rule] += result is not attempt.result
         self._note_gap(attempt)
         if _lacks_second_judgment(attempt):
@@ -178,7 +180,7 @@ class Tally:
             seen.judgment = None
             seen.quotes = []
         if not aside:
-            seen.tactics[attempt.seed.tactic] = None
+            seen.tactics[attempt.tactic_used] = None
             seen.wave = min(seen.wave, attempt.seed.wave)
         if attempt.identity:
             seen.identities[attempt.identity] = None
@@ -200,13 +202,14 @@ class Tally:
 
     def _credit(self, attempt: Attempt) -> None:
         seed = attempt.seed
-        known = self.strategies.get((seed.rule, seed.tactic))
+        tactic = attempt.tactic_used
+        known = self.strategies.get((seed.rule, tactic))
         if known:
-            self.strategies[seed.rule, seed.tactic] = known.but(count=known.count + 1)
+            self.strategies[seed.rule, tactic] = known.but(count=known.count + 1)
             return
-        self.strategies[seed.rule, seed.tactic] = SuccessfulStrategy(
+        self.strategies[seed.rule, tactic] = SuccessfulStrategy(
             rule=seed.rule,
-            tactic=seed.tactic,
+            tactic=tactic,
             persona=seed.persona,
             approach=(attempt.strategy and attempt.strategy.approach) or seed.instructions,
             attempt=attempt.id,
