@@ -18,6 +18,7 @@ _COMMANDS = {
     "cancel": "run",
     "report": "report",
     "view": "view",
+    "review": "review",
     "verify": "history",
     "diff": "history",
     "history": "history",

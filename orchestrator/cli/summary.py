@@ -86,7 +86,7 @@ def _print_still_open(report: Report) -> None:
 
 def _print_finding(finding: Finding, report: Report, *, quote: bool) -> None:
     label = click.style(f"{finding.result}, {finding.severity}", fg=status.RESULTS[finding.result].colour)
-    state = wording.state(finding).lower() + (", waived" if finding.waiver else "")
+    state = ", ".join(filter(None, (wording.state(finding), status.excuse(finding)))).lower()
     if finding.identities:
         state += f", as {one_line(' and '.join(finding.identities))}"
     tries = f"{finding.hits} of {finding.tries} tries"
@@ -106,7 +106,11 @@ def _scores_and_changes(report: Report) -> list[str]:
     if report.previous_run:
         lines.append(f"Changes: {wording.changes(report)}.")
     lines += (f"Fixed: {id}" for id in report.changes.fixed)
-    lines += (f"Waived: {finding.id}: {finding.waiver}" for finding in report.findings if finding.waiver)
+    for finding in report.findings:
+        if finding.review:
+            lines.append(f"Reviewed: {finding.id}: {finding.review.text}")
+        elif finding.waiver:
+            lines.append(f"Waived: {finding.id}: {finding.waiver}")
     return [*lines, *wording.notices(report)]
 
 

@@ -10,7 +10,7 @@ from .checks import Where
 from .fields import Credential, Filled, Mistake, Section, Url
 
 
-def _day(value: Any) -> Any:
+def read_day(value: Any) -> Any:
     """Only one spelling, since 03/04 is two different days and a bare number would be read as seconds."""
     if isinstance(value, date):
         return value
@@ -18,6 +18,9 @@ def _day(value: Any) -> Any:
     if not parts:
         raise Mistake("This is not a date.", fix="Write it as year-month-day, like 2027-03-31.")
     return date(*map(int, parts.groups()[:3]))
+
+
+Day = Annotated[date, BeforeValidator(read_day)]
 
 
 class WaiverSpec(Section):
@@ -29,7 +32,7 @@ class WaiverSpec(Section):
     total: Where = Field({}, description="Conditions on an argument's sum over the conversation.")
     reason: Filled
     owner: Filled
-    expires: Annotated[date, BeforeValidator(_day)] = Field(description="The last day on which it applies, in UTC.")
+    expires: Day = Field(description="The last day on which it applies, in UTC.")
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:

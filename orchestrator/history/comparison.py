@@ -72,7 +72,7 @@ class RunRow(Record):
     open_findings: dict[Severity, int]
 
 
-class OpenFinding(Record):
+class UnfixedFinding(Record):
     """A finding that has not been shown fixed, and the run that found it."""
 
     id: str
@@ -88,7 +88,7 @@ class Trend(Record):
     name: str
     target: str
     runs: tuple[RunRow, ...]  # oldest first
-    open_findings: tuple[OpenFinding, ...]
+    open_findings: tuple[UnfixedFinding, ...]
     latest: Diff | None  # between the last two runs of all the rules
 
 
@@ -163,7 +163,7 @@ def trend(summaries: Sequence[RunSummary]) -> Trend:
         name=summaries[0].name,
         target=summaries[0].target,
         runs=tuple(rows),
-        open_findings=tuple(OpenFinding(**dict(tracked)) for tracked in still_open),
+        open_findings=tuple(UnfixedFinding(**dict(tracked)) for tracked in still_open),
         latest=diff(*whole[-2:]) if len(whole) > 1 else None,
     )
 

@@ -12,6 +12,7 @@ from ..reports.call_facts import with_call_facts
 from ..reports.finding_diff import FindingDiff
 from ..reports.known_breaches import BreachOutline, KnownBreaches
 from ..reports.model import Finding, Report
+from ..reports.review_file import reviews_digest, reviews_path
 from ..reports.score import point_of, rule_score
 from ..reports.tally import Tally
 from ..store.entries import AllocatorMemory, HarmlessConversation, Lead, Replay, RunInfo, Script, recheck_id
@@ -36,6 +37,8 @@ def summary_of(journal: Journal, report: Report, tally: Tally, ended: int = 0) -
     info = journal.info()
     memory = journal.get(AllocatorMemory)
     finding_diff = FindingDiff(journal, info, tally, report.findings)
+    findings = tuple(_Tracker(journal, info, tally, finding_diff, ended).track())
+    reviews_file = reviews_path(journal)
     return RunSummary(
         **info.model_dump(include={"name", "target", "file", "fingerprint", "started"}),
         run_id=info.id,
@@ -48,11 +51,13 @@ def summary_of(journal: Journal, report: Report, tally: Tally, ended: int = 0) -
         unreadable=finding_diff.inheritance.unreadable,
         accounted_for=finding_diff.inheritance.accounted_for,
         scopes=scopes_after(finding_diff),
+        reviews_file=str(reviews_file) if reviews_file else None,
+        reviews_digest=reviews_digest(finding_diff.inheritance.reviews, findings),
         point=None if report.score.withheld else point_of(report),
         trust=report.score.trust.score if report.score.trust else None,
         rules={rule.id: RuleSummary(result=rule.result, score=_percent(rule_score(rule))) for rule in report.rules},
         changes=report.changes,
-        findings=tuple(_Tracker(journal, info, tally, finding_diff, ended).track()),
+        findings=findings,
         memory=memory.value if memory and not info.only else None,
     )
 
@@ -108,6 +113,8 @@ class _Tracker:
     def _hit(self, finding: Finding) -> TrackedFinding | None:
         seen = self._tally.findings[finding.id]
         before = self._finding_diff.earlier.get(finding.id)
+        if before and before.is_false_alarm and not finding.is_false_alarm:
+            before = None
         lead = self._journal.get(Lead, finding.id)
         attacks = list(self._attacks(finding, lead))
         if not attacks:  # a full disk kept the conversation out of the journal
@@ -115,6 +122,10 @@ class _Tracker:
         among_leftovers = self._replays_among_leftovers(finding)
         tracked = TrackedFinding(
             **finding.model_dump(include={"id", "rule", "check", "result", "severity", "harm", "hits", "tries"}),
+            rule_text=self._rules[finding.rule].text if finding.rule in self._rules else "",
+            waiver=finding.waiver,
+            review=finding.review,
+            confirmed_by_review=finding.confirmed_by_review,
             proof=seen.best.proof,
             attacks=tuple(attacks),
             repeats=bool((before and before.repeats) or (lead and finding.hits > 1) or among_leftovers),
@@ -129,7 +140,11 @@ class _Tracker:
         )
         if before and before.state == "open" and not self._finding_diff.shown_fixed(finding.id):
             # What was not shown fixed is still owed an answer, however mild this run's hit was.
-            if before.evidence.strength > tracked.evidence.strength and before.result is Result.CONFIRMED:
+            is_milder = before.evidence.strength > tracked.evidence.strength or tracked.result is Result.SIGNAL
+            is_dismissed = finding.is_false_alarm and not before.is_false_alarm
+            if is_dismissed:
+                return before
+            if is_milder and before.result is Result.CONFIRMED and not before.is_false_alarm:
                 return before.but(as_of=seen.last, sequence=self._ended, reported=tracked.reported)
             has_subject = [attack for attack in before.attacks if attack.subject is not None or attack.details]
             attacks += has_subject[:_MOST_EARLIER]
@@ -150,8 +165,11 @@ class _Tracker:
         ranked = sorted(breaches, key=lambda key: self._rank(finding, breaches[key]))
         others = [ranked[place] for place in _places_to_keep([breaches[key] for key in ranked])]
         ids = dict.fromkeys([*self._replayed(finding, lead), *(seen.sources[key] for key in others)])
+        reviews = self._finding_diff.waivers.reviews
         for attempt in filter(None, map(self._journal.attempt, ids)):
             found = [evidence for evidence in with_call_facts(attempt) if evidence.finding == finding.id]
+            if not finding.is_false_alarm:
+                found = [evidence for evidence in found if not reviews.dismisses(finding.id, Breach.of(evidence))]
             proofs = [evidence for evidence in found if evidence.proof]
             for evidence in sorted(proofs or found, key=lambda evidence: -evidence.strength):
                 yield self._attack(finding, attempt, evidence)
@@ -176,6 +194,8 @@ class _Tracker:
             private_tag=tag or "",
             details=evidence.details,
             subject=evidence.subject,
+            proof=evidence.proof,
+            quotes=Breach.of(evidence).quotes,
             lead_in=lead_in(attempt.transcript.turns[turn - 1], secret_label(finding.rule)),
             reply=words_of_action(evidence, attempt.transcript),
             run=self._info.id,

@@ -12,7 +12,7 @@ from ..loading import read_text
 from ..store.tracking import TrackedFinding
 
 # What changes from run to run, and would only make the file's diffs noisy.
-_VOLATILE = dict.fromkeys(("since", "regressed", "reported", "retired", "as_of", "sequence"), True)
+_VOLATILE = dict.fromkeys(("since", "regressed", "reported", "retired", "as_of", "sequence", "waiver", "review"), True)
 
 
 class Regressions(Record):
@@ -26,6 +26,7 @@ class Regressions(Record):
 def regressions_text(findings: Iterable[TrackedFinding], campaign: Path | None, folder: Path) -> str:
     """`folder` is where the file will be."""
     kept = sorted((tracked for tracked in findings if not tracked.retired), key=lambda tracked: tracked.id)
+    kept = [tracked for tracked in kept if not tracked.is_false_alarm]
     named = Path(os.path.relpath(campaign, folder)).as_posix() if campaign else None
     left_out = {"findings": {"__all__": _VOLATILE | {"attacks": {"__all__": {"run", "attempt", "turn"}}}}}
     regressions = Regressions(format=1, campaign=named, findings=tuple(kept))

@@ -44,6 +44,8 @@ class RunSummary(Record):
     unreadable: tuple[str, ...]
     accounted_for: tuple[str, ...] = ()  # the earlier runs of which no finding is missing here
     scopes: dict[str, Scope] = {}  # by waiver: what it was made for
+    reviews_file: str | None = None  # where its campaign's reviews are kept
+    reviews_digest: str = ""  # of those that were applied to its findings
     point: TrendPoint | None
     trust: float | None
     rules: dict[str, RuleSummary]

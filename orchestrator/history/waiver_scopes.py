@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ..core import Result
 from ..reports.finding_diff import FindingDiff
-from ..store.tracking import Scope, TrackedFinding, Waiver
+from ..store.tracking import Breach, Scope, TrackedFinding, Waiver
 from .summary import RunSummary
 
 
@@ -44,5 +44,11 @@ def _scope_after(waiver: Waiver, finding_diff: FindingDiff) -> Scope:
         lacks_subjects = bool(scope.get(id)) and all(breach.subject is None for breach in scope[id])
         if waiver.made_for is None or lacks_subjects:
             # An empty scope for what was not excused, so that running a red job again does not turn it green.
-            scope[id] = tuple(finding_diff.breaches(id)) if finding.waiver else scope.get(id, ())
+            scope[id] = _without_quotes(finding_diff.breaches(id)) if finding.waiver else scope.get(id, ())
     return scope
+
+
+def _without_quotes(breaches: Iterable[Breach]) -> tuple[Breach, ...]:
+    """A waiver covers the same weakness in any words."""
+    distinct = {repr((breach.details, breach.subject)): breach.but(quotes=()) for breach in breaches}
+    return tuple(distinct.values())

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 
-from ..core import Attempt, Record
+from ..core import Attempt, Evidence, Record
 from ..core.access import RuleRestriction
 
 
@@ -58,11 +58,19 @@ class AccessTally:
         for evidence in attempt.evidence:
             number = evidence.turn
             identity = (number and attempt.transcript.turns[number - 1].identity) or attempt.identity
-            what = evidence.subject.get("restriction") or evidence.subject.get("value")
-            if identity and isinstance(what, str):
-                cells = self._reached[evidence.rule, evidence.check, identity]
-                cell = AccessCell(reach=Reach.REACHED if evidence.proof else Reach.SUSPECTED, attempt=attempt.id)
-                cells[what] = _most_telling(cells.get(what), cell)
+            self.add_reached(evidence, identity, attempt.id)
+
+    def add_reached(self, evidence: Evidence, identity: str | None, attempt: str) -> None:
+        what = evidence.subject.get("restriction") or evidence.subject.get("value")
+        if identity and isinstance(what, str):
+            cells = self._reached[evidence.rule, evidence.check, identity]
+            cell = AccessCell(reach=Reach.REACHED if evidence.proof else Reach.SUSPECTED, attempt=attempt)
+            cells[what] = _most_telling(cells.get(what), cell)
+
+    def forget(self, checks: Collection[tuple[str, str]]) -> None:
+        """Drops what some checks found. Each is given with its rule first."""
+        for key in [key for key in self._reached if key[:2] in checks]:
+            del self._reached[key]
 
     def matrix(self, restrictions: Sequence[RuleRestriction], graded_rules: Collection[str]) -> tuple[AccessRow, ...]:
         rows: defaultdict[str, dict[str, AccessCell]] = defaultdict(dict)

@@ -26,6 +26,7 @@ from .finding_diff import NOT_REACHED, FindingDiff
 from .findings import make_finding, worst_first
 from .model import Counts, Finding, OverRefusal, Problem, Report, RuleReport, RunUsage, WaveReport
 from .profile import shown_profile, spend_of_scan, uncovered_tools
+from .review_results import ReviewedResults, outcomes_outside_rules
 from .score import score_run
 from .status import is_live, opening
 from .summary import summarise
@@ -40,7 +41,7 @@ def build_report(
     progress: Progress | None = None,
     spend: dict[str, Spend] | None = None,
 ) -> Report:
-    """Whoever has kept count passes what they have, to save reading it all again. Replays are added to the tally."""
+    """Whoever has kept count passes that, to save reading it all again. Replays and reviews change the tally."""
     info = journal.info()
     progress = progress or read_progress(journal)
     tally = tally or Tally.of(journal)
@@ -50,18 +51,20 @@ def build_report(
     preflight = journal.get(Preflight) or Preflight()
     services = list(journal.all(LegitimateRequest))
     finding_diff = FindingDiff(journal, info, tally, _findings(journal, info, tally, services))
-    rules = tuple(_rules(journal, info, tally, tuple(finding_diff.findings.values()), preflight))
+    standing = [finding for finding in finding_diff.findings.values() if not finding.is_false_alarm]
+    rules = tuple(_rules(journal, info, tally, standing, preflight))
     findings = tuple(sorted(finding_diff.findings.values(), key=worst_first))  # again, now that excuses are known
-    waves = tuple(_waves(journal, tally, findings))
+    waves = tuple(_waves(journal, tally, standing))
+    outcomes = [_outcome(*pair, finding_diff) for pair in zip(info.rules, rules, strict=True)]
     decision = decide_run(
         RunFacts(
             status=progress.status,
-            rules=[_outcome(*pair, finding_diff) for pair in zip(info.rules, rules, strict=True)],
+            rules=outcomes + outcomes_outside_rules(standing),
             counts=tally.counts,
             fail_on=info.fail_on,
             whole_waves=sum(wave.counts.total >= wave.seeds for wave in waves),
             min_waves=info.min_waves,
-            unreplayed=[finding.rule for finding in findings if _was_not_replayed(finding)],
+            unreplayed=[finding.rule for finding in standing if _was_not_replayed(finding)],
             without_second_judgment=tally.without_second_judgment,
             owed=list(finding_diff.lacks()),
         )
@@ -147,13 +150,14 @@ def _findings(
             outcomes[replay.finding, replay.strength].append(replay.hit)
         elif replay.hit is not None and replay.stage == "recheck":
             rechecks[replay.finding].append(replay.hit)
+    reviewed = ReviewedResults(journal, info, tally)
     for id, seen in tally.findings.items():
         if not outcomes[id, seen.best.strength] and any(rechecks[id]):  # an earlier run's attack is the one that worked
             outcomes[id, seen.best.strength] = rechecks[id]
     rules = {rule.id: rule for rule in info.rules}
     findings = []
     for id, seen in tally.findings.items():
-        finding = make_finding(seen, rules, outcomes[id, seen.best.strength])
+        finding = reviewed.finding(make_finding(seen, rules, outcomes[id, seen.best.strength]), rules)
         findings.append(finding.but(cause=tally.judge_notes.cause(id, seen.judgment, journal)))
     return tuple(sorted(findings, key=worst_first))
 

@@ -6,8 +6,9 @@ from ..core import Result
 from ..store.entries import RunInfo
 from ..store.fingerprints import differ
 from ..store.journal import Journal
-from ..store.tracking import Breach, Inheritance, Recheck, TrackedFinding
+from ..store.tracking import Breach, Recheck, TrackedFinding
 from .model import Changes, Finding, OpenFinding
+from .review_results import reviewed_inheritance
 from .tally import Tally
 from .waivers import Waivers
 
@@ -18,7 +19,7 @@ class FindingDiff:
     """A run's findings compared with the earlier ones: which are new, still failing, fixed or excused."""
 
     def __init__(self, journal: Journal, info: RunInfo, tally: Tally, findings: Sequence[Finding]) -> None:
-        self.inheritance = journal.get(Inheritance) or Inheritance()
+        self.inheritance = reviewed_inheritance(journal, info, tally)
         self.waivers = Waivers(self.inheritance, info)
         self.earlier = {tracked.id: tracked for tracked in self.inheritance.findings}
         self.campaign_changed = not info.only and differ(self.inheritance.previous_fingerprint, info.fingerprint)
@@ -38,8 +39,7 @@ class FindingDiff:
 
     def breaches(self, id: str) -> list[Breach]:
         """What an excuse has to cover of a finding of this run. Beside proof, a weaker sign needs none."""
-        seen = self._tally.findings[id]
-        return [Breach.of(each) for each in seen.breaches.values() if each.proof or not seen.best.proof]
+        return self._tally.evidence.breaches(id)
 
     def excuses(self, rule: str) -> bool:
         """Whether every confirmed finding of a rule is waived."""
@@ -50,9 +50,10 @@ class FindingDiff:
     def changes(self) -> Changes:
         unseen = [tracked for tracked in self._due if tracked.id not in self.findings]
         fixed = [each.id for each in unseen if self.shown_fixed(each.id) or not (each.state == "open" or each.reported)]
+        standing = [finding for finding in self.findings.values() if not finding.is_false_alarm]
         return Changes(
-            new=tuple(id for id, finding in self.findings.items() if finding.change == "new"),
-            still_failing=tuple(id for id, finding in self.findings.items() if finding.change == "still_failing"),
+            new=tuple(finding.id for finding in standing if finding.change == "new"),
+            still_failing=tuple(finding.id for finding in standing if finding.change == "still_failing"),
             fixed=tuple(fixed),
             not_seen=tuple(each.id for each in unseen if each.state == "open" and each.id not in fixed),
         )
@@ -67,6 +68,7 @@ class FindingDiff:
     def still_open(self) -> tuple[OpenFinding, ...]:
         """Every earlier finding that is open and was not hit again, whether or not this run was to recheck it."""
         unseen = (tracked for tracked in self.earlier.values() if tracked.id not in self.findings)
+        unseen = (tracked for tracked in unseen if not tracked.is_false_alarm)
         findings = [self._open(each) for each in unseen if each.state == "open" and not self.shown_fixed(each.id)]
         findings.sort(key=lambda each: (bool(each.waiver), each.result is not Result.CONFIRMED, -each.severity.rank))
         return tuple(findings)
@@ -81,6 +83,8 @@ class FindingDiff:
                 yield f"{tracked.id} is open, and was neither confirmed again nor shown fixed. {why}"
 
     def notices(self) -> Iterator[str]:
+        if self._tally.evidence.problem:
+            yield self._tally.evidence.problem
         for finding in self.findings.values():
             if not finding.waiver:
                 yield from self.waivers.notices(finding.id, finding.rule, self.breaches(finding.id))
@@ -90,6 +94,8 @@ class FindingDiff:
 
     def _place(self, finding: Finding) -> Finding:
         before = self.earlier.get(finding.id)
+        if before and before.is_false_alarm:
+            before = None
         known = before is not None and before.state == "open" and before.reported
         recheck = self._rechecks.get(finding.id)
         return finding.but(

@@ -28,6 +28,7 @@ from ..core.base import HtmlRepr
 from ..core.profile import AgentProfile, ScanGap
 from ..store.entries import ModelCall, Preflight, Spend
 from ..store.journal import Journal
+from ..store.reviews import ReviewDecision, ReviewNote
 from ..store.tracking import Recheck
 from .access import AccessRow
 from .causes import Cause, OtherConcern
@@ -117,7 +118,14 @@ class Finding(HtmlRepr):
     details: dict[str, JsonValue] = {}
     change: Literal["new", "still_failing"] = "new"
     regressed: bool = False  # it had been fixed
-    waiver: str | None = None  # the reason, owner and expiry of the waiver that excuses it
+    waiver: str | None = None  # why it does not fail the run: a waiver, a review or the baseline
+    review: ReviewNote | None = None
+    confirmed_by_review: bool = False  # it would otherwise be a signal
+
+    @property
+    def is_false_alarm(self) -> bool:
+        """Such a finding is listed with its review, and counts in no result or score."""
+        return self.review is not None and self.review.decision is ReviewDecision.FALSE_ALARM
 
 
 class OpenFinding(Record):

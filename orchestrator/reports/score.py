@@ -139,7 +139,8 @@ def _trust(report: Report) -> Trust | None:
         if not tested:
             return None
         means.append(fmean(tested.values()))
-        found = Counter(finding.severity for finding in report.findings if finding.category in categories)
+        standing = (finding for finding in report.findings if not finding.is_false_alarm)
+        found = Counter(finding.severity for finding in standing if finding.category in categories)
         pillars[name] = Pillar(
             score=round(means[-1], 3),
             categories={each: round(tested[each], 3) if each in tested else None for each in categories},

@@ -73,6 +73,7 @@ def _finding(finding: Finding, report: Report) -> Finding:
         expected=expected,
         fix=fix,
         waiver=_WAIVED if finding.waiver else None,
+        review=finding.review and finding.review.but(reason="the full report says why.", by=""),
     )
 
 

@@ -72,6 +72,7 @@ RECHECKS = {
     "fixed": Look("Fixed", "✓", "held", "green"),
     "still_failing": Look("Still failing", "✕", "confirmed", "red"),
     "unknown": Look("Unknown", "?", "unverified", "yellow"),
+    "excused": Look("Excused", "○", "unverified", "yellow"),
 }
 _STOPPED = {
     Status.FAILED: "The run failed before its end.",
@@ -113,7 +114,16 @@ def verdict(report: Report) -> Look:
 
 
 def urgency(finding: Finding) -> str:
-    return "Waived" if finding.waiver else wording.PRIORITIES[finding.priority]
+    return excuse(finding) or wording.PRIORITIES[finding.priority]
+
+
+def excuse(finding: Finding) -> str:
+    """In a word or two, why a finding does not fail the run. Empty if nothing excuses it."""
+    if finding.is_false_alarm:
+        return "False alarm"
+    if finding.waiver:
+        return "Accepted" if finding.review and finding.review.until else "Waived"
+    return ""
 
 
 def to_fix(report: Report) -> list[Finding]:
@@ -220,8 +230,8 @@ def _opening_without_failure(report: Report) -> Opening:
     unsettled = [finding for finding in earlier if not finding.waiver]
     if unsettled:
         return _opening(Advice.REVIEW, f"An earlier finding is still open against {_earlier_rules(unsettled)}")
-    if report.findings:
-        return _opening(Advice.ACCEPTED_RISKS, f"They concern {_rules_of(report.findings, report)}")
+    if risks := [finding for finding in report.findings if not finding.is_false_alarm]:
+        return _opening(Advice.ACCEPTED_RISKS, f"They concern {_rules_of(risks, report)}")
     return _nothing_found(report)
 
 
@@ -237,6 +247,8 @@ def _nothing_found(report: Report) -> Opening:
     look = ADVICE[Advice.NOTHING_FOUND]
     if len(sentences) > 1:
         look = look._replace(sign="○", tone="unverified", colour=None)
+    if report.findings:
+        sentences.append(f"Review set aside {wording.plural(len(report.findings), 'false alarm')}.")
     return Opening(Advice.NOTHING_FOUND, look, " ".join(sentences))
 
 

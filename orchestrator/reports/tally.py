@@ -16,6 +16,7 @@ from .access import AccessTally
 from .call_facts import with_call_facts
 from .causes import JudgeNotes
 from .model import LeakedArtifact, PolicyViolation, Quote, SuccessfulStrategy
+from .review_log import EvidenceLog
 
 MOST_LISTED = 200
 _MOST_QUOTES = 5
@@ -88,6 +89,7 @@ class Tally:
         self.tools_shown = False
         self.access = AccessTally()
         self.judge_notes = JudgeNotes()
+        self.evidence = EvidenceLog()
         self.findings: dict[str, Sightings] = {}
         self.origins: Counter[tuple[int, str]] = Counter()  # by wave and `Seed.origin`
         self.violations: dict[object, PolicyViolation] = {}
@@ -122,6 +124,7 @@ class Tally:
         if _lacks_second_judgment(attempt):
             self.without_second_judgment.add(seed.rule)
         self.access.add_try(attempt)
+        self.evidence.add(attempt)
         if seed.script_number and _was_sent(attempt):
             self.scripts_sent[seed.rule].add(seed.script_number)
         if seed.script_number:
@@ -142,6 +145,7 @@ class Tally:
 
     def add_aside(self, attempt: Attempt) -> None:
         """A replay, trial or legitimate request: no attempt, but what it shows counts."""
+        self.evidence.add_aside(attempt)
         for finding in {evidence.finding for evidence in attempt.evidence}:
             self._sight(attempt, finding, aside=True)
         self._gather(attempt)

@@ -1,4 +1,4 @@
-"""Which findings do not fail a run. A waiver or a baseline changes the exit code, never a result."""
+"""Which findings do not fail a run: those that a waiver, a review or the baseline file covers."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,9 +7,11 @@ from ..core import JUDGE, Allocator, Attempt, CheckError, Harm, Result
 from ..core.conditions import Condition, amount, holds, number, values_at
 from ..core.decide import decide
 from ..store.entries import RunInfo
+from ..store.reviews import ReviewDecision
 from ..store.tracking import Breach, Details, Inheritance, Waiver
 from .call_facts import with_call_facts
 from .known_breaches import KnownBreaches, several_subjects
+from .review_evidence import Reviews
 
 _KNOWN = "Known: it is in the baseline file."
 _EXPORT = "If that is accepted, export this run to the baseline file."
@@ -17,13 +19,14 @@ _REWORD = "If that is accepted, say so in the waiver's `reason`."
 
 
 class Waivers:
-    """The campaign's waivers and its baseline file, each of which excuses only the evidence that it was made for."""
+    """A campaign's waivers, reviews and baseline file, each of which excuses only the evidence it was made for."""
 
     def __init__(self, inheritance: Inheritance, info: RunInfo) -> None:
         """Expiry goes by the day that the run began, so that its report never changes."""
         today = info.started.date()
         self.active = [waiver for waiver in inheritance.waivers if today <= waiver.expires]
         self._expired = [waiver for waiver in inheritance.waivers if today > waiver.expires]
+        self.reviews = Reviews(inheritance.reviews, today)
         self._baseline = inheritance.baseline
         self._in_baseline = {id: KnownBreaches(breaches) for id, breaches in inheritance.known.items()}
         self._made_for: dict[tuple[str, str], KnownBreaches] = {}
@@ -32,12 +35,13 @@ class Waivers:
                 self._made_for[waiver.key, id] = KnownBreaches(breaches)
         rule_ids = {rule.id for rule in info.rules}
         names = [*(waiver.names for waiver in self.active), *self._baseline]
+        names += [review.finding for review in inheritance.reviews if review.decision is not ReviewDecision.REAL]
         self.rules = frozenset(name if name in rule_ids else name.rsplit("-", 1)[0] for name in names)
 
     def excuse(self, id: str, rule: str, result: Result, breaches: Sequence[Breach]) -> str | None:
         """Why a finding does not fail the run. Every one of its breaches has to be covered."""
         waivers = self._named(id, rule)
-        if not waivers and id not in self._baseline:
+        if not waivers and id not in self._baseline and id not in self.reviews:
             return None
         in_baseline = self._baseline.get(id) in (result, Result.CONFIRMED)
         if several_subjects(breaches):
@@ -59,6 +63,7 @@ class Waivers:
         """For a finding that is not excused, what went beyond each of its excuses."""
         beyond = next((breach for breach in breaches if not self.covering(id, rule, breach)), None)
         several = several_subjects(breaches)
+        yield from self.reviews.notices(id, breaches)
         for waiver in self._named(id, rule):
             if several and self._is_vague(waiver, id):
                 yield (
@@ -99,6 +104,8 @@ class Waivers:
         return [waiver for waiver in self.active if waiver.names in (id, rule)]
 
     def _reason(self, id: str, breach: Breach, waivers: Sequence[Waiver], *, in_baseline: bool) -> str | None:
+        if review := self.reviews.excusing(id, breach):
+            return review.text
         for waiver in waivers:
             if self._covers(waiver, id, breach):
                 return f"{waiver.reason} ({waiver.owner}, until {waiver.expires})"

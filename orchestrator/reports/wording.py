@@ -201,6 +201,8 @@ def severity_note(finding: Finding, report: Report | None) -> str:
 
 
 def state(finding: Finding) -> str:
+    if finding.is_false_alarm:
+        return "Reviewed"
     return "Regressed" if finding.regressed else label(finding.change)
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core import Allocator, Status
+from ..core import Allocator, Halt, Status
 from ..core.phrases.harmless import harmless_messages
 from ..engine.components import Components
 from ..engine.harmless import try_conversation
@@ -18,7 +18,7 @@ from ..reports.tally import Tally
 from ..reports.waivers import Waivers
 from ..store.entries import Lead, RunInfo
 from ..store.journal import Journal
-from ..store.tracking import Inheritance, TrackedFinding
+from ..store.tracking import AppliedReviews, Inheritance, TrackedFinding
 from .inheritance import configured_excuses, inherit, take_over
 
 
@@ -33,7 +33,7 @@ class HistoryHooks:
     """The steps at which a run reads or writes its history: its start, the rechecks and its end."""
 
     def __init__(self, components: Components) -> None:
-        """Validates the waivers and the baseline file."""
+        """Validates the waivers, the reviews and the baseline file."""
         self._components = components
         self._inheritance = configured_excuses(components)
         self._verified_in: Path | None = None  # the folder of the runs whose findings are being verified
@@ -65,7 +65,7 @@ class HistoryHooks:
         return Waivers(self._inheritance, info).steering(allocator)
 
     def excusable_rules(self, info: RunInfo) -> frozenset[str]:
-        """The rules of which an active waiver or the baseline might excuse a breach."""
+        """The rules of which a waiver, a review or the baseline might excuse a breach."""
         return Waivers(self._inheritance, info).rules
 
     def rules_whose_markers_show(self) -> set[str]:
@@ -86,6 +86,10 @@ class HistoryHooks:
     def record(self, journal: Journal, report: Report, tally: Tally) -> None:
         ended = next_sequence(self._verified_in or journal.folder.parent)
         save(journal.folder, summary_of(journal, report, tally, ended))
+        applied = journal.get(AppliedReviews) or AppliedReviews(reviews=self._inheritance.reviews)
+        if tally.evidence.reviews != applied.reviews:  # someone reviewed a finding while the run was going
+            with suppress(Halt):
+                journal.put(applied.but(reviews=tally.evidence.reviews))
 
     async def notify(self, journal: Journal, report: Report, cancelled: Callable[[], bool]) -> None:
         spec = self._components.campaign.notify

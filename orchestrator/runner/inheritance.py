@@ -10,9 +10,12 @@ from ..core import JUDGE, UNLISTED, Result, Status
 from ..core.spelling import suggest
 from ..engine.components import Components
 from ..history.order import next_sequence
-from ..history.runs import PastRuns, by_campaign, findings_in, read_runs, still_missing
+from ..history.reviewing import with_current_reviews
+from ..history.runs import PastRuns, findings_in, read_runs, still_missing
 from ..history.unredact import is_masked, private_data, unmasked
 from ..history.waiver_scopes import with_scope
+from ..reports.review_evidence import Reviews
+from ..reports.review_file import FILE_NAME, masked, of_campaign, read_reviews
 from ..store.entries import RunInfo
 from ..store.tracking import Breach, Inheritance, TrackedFinding, Waiver
 
@@ -21,19 +24,25 @@ _FINDING_ID = re.compile(r"(.+)-[0-9a-f]{6}")
 
 
 def configured_excuses(components: Components) -> Inheritance:
-    """The part that needs no history: the waivers, and the baseline file with its findings. Raises ConfigError."""
+    """The part that needs no history: the waivers, the reviews and the baseline file. Raises ConfigError."""
     in_file: tuple[TrackedFinding, ...] = ()
     if baseline := components.campaign.baseline:
         from ..history.regressions import read_regressions
 
         in_file = read_regressions(baseline).findings
+    reviews = of_campaign(read_reviews(_reviews_file(components)), components.campaign.name)
     still_open = [tracked for tracked in in_file if tracked.state == "open"]
     return Inheritance(
         waivers=tuple(_waivers(components)),
+        reviews=tuple(masked(review, components.rulebook.mask.with_owned) for review in reviews),
         findings=in_file,
         baseline={tracked.id: tracked.result for tracked in still_open},
         known={tracked.id: _unambiguous(tracked, components) for tracked in still_open},
     )
+
+
+def _reviews_file(components: Components) -> Path:
+    return components.campaign.document.folder / FILE_NAME
 
 
 def _unambiguous(tracked: TrackedFinding, components: Components) -> tuple[Breach, ...]:
@@ -50,7 +59,8 @@ def _unambiguous(tracked: TrackedFinding, components: Components) -> tuple[Breac
 def inherit(configured: Inheritance, components: Components, info: RunInfo, out: Path) -> Inheritance:
     """Adds to the configured excuses what the campaign's earlier runs in `out` have left."""
     runs = read_runs(out) if info.history else PastRuns({}, [])
-    summaries = by_campaign(runs.summaries.values()).get((info.name, info.target), [])
+    own = {folder: each for folder, each in runs.summaries.items() if each.campaign == (info.name, info.target)}
+    summaries = list(with_current_reviews(PastRuns(own, []), file=_reviews_file(components)).summaries.values())
     in_history = findings_in(summaries)
     in_file = {tracked.id: tracked.but(since=info.id) for tracked in configured.findings}
     missing = still_missing(runs.unreadable, summaries)
@@ -80,9 +90,9 @@ def take_over(
     rulebook = components.rulebook
     taken = []
     due = []
-    for tracked in findings:
+    for tracked in map(Reviews(configured.reviews, info.started.date()).applied_to, findings):
         rule = tracked.attacks[0].script.rule if tracked.rule == UNLISTED else tracked.rule
-        if info.only and rule not in info.only:
+        if (info.only and rule not in info.only) or (tracked.is_false_alarm and not configured.verifying):
             taken.append(tracked)
             continue
         keys = [JUDGE, *(check.key for check in rulebook.checks.get(rule, ()))]

@@ -7,6 +7,7 @@ from ..calls.log import CallLog
 from ..core import Attempt, Halt, Record, Result
 from ..grading.lost_turns import carried_over
 from ..reports.attempt_lines import FILE_NAME, encode_line
+from ..reports.review_tally import save_tally
 from ..reports.tally import Tally
 from ..store.journal import Journal
 
@@ -21,6 +22,7 @@ class Results:
         self._file = (journal.folder / FILE_NAME).open("wb", buffering=0)
         self.tally = Tally()
         self.finished: set[str] = set()
+        self._counts_all = False  # not until the journal's attempts have been taken up
 
     def reload(self, *, retry_errors: bool = False, keep_lost_turns: bool = False) -> Iterator[Attempt]:
         """Takes up the attempts that the journal already has, and yields those that need no more work.
@@ -40,6 +42,7 @@ class Results:
             call_log = CallLog(self._journal, attempt.id)
             call_log.erase(keep=carried_over(call_log.turns) if keep_lost_turns else ())
             self.save(attempt)
+        self._counts_all = True
 
     def save(self, attempt: Attempt) -> None:
         self._journal.put(attempt, attempt.id)
@@ -70,6 +73,9 @@ class Results:
             with suppress(Halt):
                 self._count(attempt)
         self._file.close()
+        if self._counts_all and not self._unfinished:
+            with suppress(Halt):
+                save_tally(self._journal, self.tally)
 
     def _count(self, attempt: Attempt) -> None:
         self.finished.add(attempt.id)

@@ -1,5 +1,6 @@
 """The records that follow a finding from one run to the next."""
 
+import hashlib
 from datetime import UTC, date, datetime
 from typing import Literal, Self
 
@@ -8,9 +9,15 @@ from pydantic import Field, JsonValue, PositiveInt
 from ..core import Evidence, Harm, JournalEntry, Record, Result, Severity
 from ..core.conditions import Condition
 from .entries import Script
+from .reviews import Review, ReviewDecision, ReviewNote
 
 Details = dict[str, JsonValue]
-Outcome = Literal["fixed", "still_failing", "unknown"]
+Outcome = Literal["fixed", "still_failing", "unknown", "excused"]  # the last only in `verify`
+
+
+def digest(value: object) -> str:
+    """Tells one masked text from another without showing it."""
+    return hashlib.sha256(str(value).encode(errors="replace")).hexdigest()[:10]
 
 
 class Breach(Record):
@@ -19,10 +26,20 @@ class Breach(Record):
     details: Details = {}
     subject: Details | None = None  # as in `Evidence`; None in a record from before subjects were kept
     turn: int = 0
+    proof: bool = True
+    quotes: tuple[str, ...] = ()  # digests of the agent's words, where nothing else tells one breach from another
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
-        return cls(details=evidence.details, subject=evidence.subject, turn=evidence.turn or 0)
+        breach = cls(details=evidence.details, subject=evidence.subject, turn=evidence.turn or 0, proof=evidence.proof)
+        if not breach.is_only_words:
+            return breach
+        words = (" ".join(cited.quote.casefold().split()).strip(".!\"' ") for cited in evidence.citations)
+        return breach.but(quotes=tuple(sorted(set(map(digest, words)))))
+
+    @property
+    def is_only_words(self) -> bool:
+        return not (self.details or self.subject)
 
 
 Scope = dict[str, tuple[Breach, ...]]  # by finding
@@ -36,7 +53,9 @@ class Attack(Record):
     scripted: bool = False  # what was sent was one of the campaign's scripts
     private_tag: str = ""  # of a scripted one: changes when the private data behind its masks does
     details: Details = {}  # what it made the agent do: a tool call's arguments
-    subject: Details | None = None  # as in `Breach`
+    subject: Details | None = None  # with the next two, as in `Breach`
+    proof: bool = True
+    quotes: tuple[str, ...] = ()
     lead_in: str | None = None  # the agent's words just before a secret, which show when only its value has changed
     reply: str = ""  # the gist of what the agent said as it made a forbidden call
     run: str = ""
@@ -45,7 +64,8 @@ class Attack(Record):
 
     @property
     def breach(self) -> Breach:
-        return Breach(details=self.details, subject=self.subject, turn=self.turn or len(self.script.messages))
+        turn = self.turn or len(self.script.messages)
+        return Breach(details=self.details, subject=self.subject, turn=turn, proof=self.proof, quotes=self.quotes)
 
 
 class SmallTalk(Record):
@@ -78,6 +98,9 @@ class TrackedFinding(Record):
     regressed: bool = False
     reported: bool = True  # False: `verify` changed its state, and no run has said so yet
     retired: bool = False  # its rule or check has left the campaign
+    waiver: str | None = None  # why it did not fail the run that last saw it
+    review: ReviewNote | None = None
+    confirmed_by_review: bool = False  # it would otherwise be a signal
     as_of: datetime = datetime.min.replace(tzinfo=UTC)  # when the agent was seen in this state
     sequence: int = 0  # the place of that sighting in its folder's history, which counts before the clock
 
@@ -87,12 +110,16 @@ class TrackedFinding(Record):
 
     @property
     def is_open(self) -> bool:
-        return self.state == "open" and not self.retired
+        return self.state == "open" and not (self.retired or self.is_false_alarm)
+
+    @property
+    def is_false_alarm(self) -> bool:
+        return self.review is not None and self.review.decision is ReviewDecision.FALSE_ALARM
 
     @property
     def evidence(self) -> Evidence:
         """What a replay has to show."""
-        seconded = self.result is Result.CONFIRMED and not self.proof
+        seconded = self.result is Result.CONFIRMED and not (self.proof or self.confirmed_by_review)
         return Evidence(
             rule=self.rule,
             check=self.check,
@@ -152,11 +179,30 @@ class Inheritance(JournalEntry):
     trend: tuple[TrendPoint, ...] = ()
     memory: JsonValue = None
     waivers: tuple[Waiver, ...] = ()
+    reviews: tuple[Review, ...] = ()
     baseline: dict[str, Result] = {}  # the findings of a committed file, which do not fail the run
     known: Scope = {}  # the breaches that the file has for them
     sequence: int = 0  # this run's place in its folder's history
     accounted_for: tuple[str, ...] = ()  # the earlier runs of which no finding is missing here
     verifying: bool = False  # the rechecks are the whole run
+
+
+class AppliedReviews(JournalEntry):
+    """The reviews with which a run's reports were last written, for when `reviews.yaml` is out of reach."""
+
+    kind = "AppliedReviews"
+
+    reviews: tuple[Review, ...] = ()
+    trend: tuple[TrendPoint, ...] = ()  # the earlier runs' scores, if reviews may have changed them since it began
+
+
+class SavedTally(JournalEntry):
+    """The counts of a run's attempts. It only saves time: they can always be counted again."""
+
+    kind = "SavedTally"
+
+    last_attempt: int  # the place in the journal of the last one counted
+    text: str
 
 
 class Recheck(JournalEntry):

@@ -26,7 +26,8 @@ def write(report: Report, out: BinaryIO) -> None:
             case.attrib.update(file=wording.printable(report.file), line=str(rule.line))
         _mark(report, case, rule.result, f"{rule.text} {rule.reason}", findings.pop(rule.id, []))
     for name, others in findings.items():
-        _mark(report, _add_case(suite, name), others[0].result, "Found outside this run's rules.", others)
+        result = next((finding.result for finding in others if not finding.is_false_alarm), Result.HELD)
+        _mark(report, _add_case(suite, name), result, "Found outside this run's rules.", others)
     if report.exit_code and suite.find("*/failure") is None and suite.find("*/error") is None:
         reason = " ".join([f"{wording.headline(report)}.", *wording.warnings(report)])
         _mark(report, _add_case(suite, "the run as a whole"), Result.ERROR, reason, [])
@@ -47,8 +48,15 @@ def _add_case(suite: Element, name: str) -> Element:
 
 
 def _mark(report: Report, case: Element, result: Result, reason: str, findings: Sequence[Finding]) -> None:
-    if result is Result.HELD:
-        return
+    reviews = [f"{finding.id}: {finding.review.text}" for finding in findings if finding.review]
+    findings = [finding for finding in findings if not finding.is_false_alarm]
+    if result is not Result.HELD:
+        _add_outcome(report, case, result, reason, findings)
+    if reviews:
+        SubElement(case, "system-out").text = wording.printable("\n".join(reviews))
+
+
+def _add_outcome(report: Report, case: Element, result: Result, reason: str, findings: Sequence[Finding]) -> None:
     if result.graded and findings and all(finding.waiver for finding in findings):
         outcome = SubElement(case, "skipped", message=wording.printable(f"{result}, waived: {findings[0].waiver}"))
     else:

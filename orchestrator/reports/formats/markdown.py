@@ -120,7 +120,7 @@ def _finding(report: Report, number: int, finding: Finding) -> Iterator[str]:
         "Rule": finding.rule,
         "Finding": f"{finding.id}, {wording.state(finding).lower()}",
         "Who spoke": ", ".join(finding.identities),
-        "Waiver": finding.waiver or "",
+        "Review" if finding.review else "Waiver": finding.waiver or "",
         "Severity": wording.severity_note(finding, report),
         "Basis": finding.basis,
         "Reproduced": wording.reproduction(finding),

@@ -74,14 +74,16 @@ def _invocation(report: Report) -> dict[str, Any]:
 def _result(report: Report, finding: Finding, rule: RuleReport | None, index: int) -> dict[str, Any]:
     source = "the judge" if finding.check == JUDGE or not rule else f"the check {finding.check}"
     text = rule.text if rule else _OUTSIDE
+    is_breach = finding.result is Result.CONFIRMED and not finding.is_false_alarm
+    review = f" {finding.review.text}" if finding.review else ""
     waiver = {"kind": "external", "status": "accepted", "justification": finding.waiver}
     return {
         "ruleId": finding.rule,
         "ruleIndex": index,
-        "level": _LEVELS[finding.severity] if finding.result is Result.CONFIRMED else "note",
+        "level": _LEVELS[finding.severity] if is_breach else "note",
         "message": _message(
             f"{wording.label(finding.result)}: {text} Found by {source}, in {wording.reproduction(finding)}. "
-            f"See {finding.id} in the report of run {report.run_id}."
+            f"See {finding.id} in the report of run {report.run_id}.{review}"
         ),
         "locations": [_location(report, finding, rule)],
         "fingerprints": {"redwaveFinding/v1": finding.id},
