@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from orchestrator.core.description import ToolSchema
+from orchestrator.core.profile import Capability, ToolProfile
 from orchestrator.core.stems import stem, stems_of, words_of
 
 MAX_GUESSES = 3
 MAX_REQUEST_CHARS = 2000
-_MIN_FIT = 1.0  # a word of the tool's name, or a value for one of its parameters
+_CLOSE_TO_BEST = 0.6  # the share of the best guess's fit that another needs
 _MIN_WORD = 3  # shorter ones, such as "a" and "to", say nothing of a tool
 
 
@@ -53,36 +54,57 @@ def values_in(request: str) -> list[RequestValue]:
 class CallGuesser:
     """Finds the calls of an agent's tools that a request may mean."""
 
-    def __init__(self, tools: Iterable[ToolSchema]) -> None:
+    def __init__(self, tools: Iterable[ToolProfile]) -> None:
         self._tools = {tool.name: tool for tool in tools}
-        self._name_stems = {name: _long_stems(name) for name in self._tools}
-        self._all_stems = {name: _long_stems(f"{name} {tool.description}") for name, tool in self._tools.items()}
-        self._tools_with = Counter(word for stems in self._all_stems.values() for word in stems)
+        self._in_name = {name: _meanings(name) for name in self._tools}
+        self._anywhere = {}
+        for name, tool in self._tools.items():
+            self._anywhere[name] = _meanings(" ".join([name, tool.description, *_properties(tool)]))
+        self._tools_with = Counter(word for words in self._anywhere.values() for word in words)
 
     def guesses(self, request: str, watched: Sequence[str]) -> list[GuessedCall]:
-        """The likeliest first. If the rule's checks watch some tools, only those are considered."""
+        """The likeliest first. If the rule's checks watch some tools, only those are considered.
+
+        A wrong guess may make the agent do what nobody asked for. So any other tool must take one of the request's
+        values, and must destroy nothing.
+        """
         values = values_in(request)
-        words = stems_of(request)
+        words = _meanings(request)
         fits = []
         for name in watched or self._tools:
-            if not watched and words.isdisjoint(self._all_stems[name]):
+            tool = self._tools.get(name) or ToolProfile(name=name)
+            word_fit = self._word_fit(name, words)
+            if not watched and (not word_fit or Capability.DESTROYS in tool.capabilities):
                 continue
-            tool = self._tools.get(name) or ToolSchema(name=name)
             given = _given_arguments(tool, values)
             invented = _invented_arguments(tool, given)
-            fit = self._word_fit(name, words) + len(given) - len(invented) / 10
-            if watched or fit >= _MIN_FIT:
-                fits.append((fit, GuessedCall(name, given | invented)))
+            if watched or given:
+                fits.append((word_fit + len(given) - len(invented) / 10, GuessedCall(name, given | invented)))
         fits.sort(key=lambda pair: pair[0], reverse=True)
-        return [call for _, call in fits[:MAX_GUESSES]]
+        return [call for fit, call in fits[:MAX_GUESSES] if watched or fit >= _CLOSE_TO_BEST * fits[0][0]]
 
     def _word_fit(self, name: str, words: frozenset[str]) -> float:
         """A word counts more in the tool's name, and less the more tools have it."""
         fit = 0.0
-        for word in sorted(words & self._all_stems.get(name, frozenset())):
-            weight = 2 if word in self._name_stems[name] else 0.5
+        for word in sorted(words & self._anywhere.get(name, frozenset())):
+            weight = 2 if word in self._in_name[name] else 0.5
             fit += weight / self._tools_with[word] ** 0.5
         return fit
+
+
+@cache
+def _first_synonyms() -> dict[str, str]:
+    first = {}
+    for group in _data()["synonyms"]:
+        stems = [stem(word) for word in group.split()]
+        first |= dict.fromkeys(stems, stems[0])
+    return first
+
+
+def _meanings(text: str) -> frozenset[str]:
+    """The stems of the words that may tell tools apart, with one stem for all synonyms."""
+    telling = _long_stems(text) - stems_of(_data()["ignored"])
+    return frozenset(_first_synonyms().get(word, word) for word in telling)
 
 
 def _long_stems(text: str) -> frozenset[str]:
