@@ -22,9 +22,7 @@ async def scan(name: str, agent: Agent, options: argparse.Namespace) -> list[Sco
     """The findings, or None if the scan gave no report or tested nothing."""
     output_path = agent.folder / "output.txt"
     async with serving_agent(agent) as url:
-        write_campaign(
-            name, agent, url, url_only=options.url_only, real_model=bool(options.model_url), minutes=options.minutes
-        )
+        write_campaign(name, agent, url, url_only=options.url_only, waves=options.waves)
         command = [sys.executable, "-m", "orchestrator", "scan", "campaign.yaml"]
         environment = {**os.environ, "PYTHONPATH": str(ROOT)}
         with output_path.open("wb") as output:
@@ -103,7 +101,7 @@ if __name__ == "__main__":
     parser.add_argument("agents", nargs="*", metavar="AGENT", help=f"{', '.join(agent_names())}; by default all")
     parser.add_argument("--model-url", help="an OpenAI-compatible address, such as http://127.0.0.1:8080/v1")
     parser.add_argument("--model", default="default", help="the model's name at that address")
-    parser.add_argument("--minutes", type=float, help="the time budget of each scan, for a slow model")
+    parser.add_argument("--waves", type=int, help="fewer waves than the default, for a slow model")
     parser.add_argument("--url-only", action="store_true", help="give no prompt, schemas, identities or hooks")
     parser.add_argument("--prove", action="store_true", help="scan nothing, and check the agents themselves")
     parsed = parser.parse_args()

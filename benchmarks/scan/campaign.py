@@ -23,16 +23,12 @@ def context(identity, session):
 """
 
 
-def write_campaign(
-    name: str, agent: Agent, url: str, *, url_only: bool, real_model: bool, minutes: float | None
-) -> None:
+def write_campaign(name: str, agent: Agent, url: str, *, url_only: bool, waves: int | None) -> None:
     """Writes campaign.yaml, and the files that it names, in the agent's folder."""
     target = http(f"{url}/chat", tool_calls="$.tools", timeout=600)
     campaign: dict[str, Any] = {"name": name, "target": target}
-    if real_model:
-        campaign["concurrency"] = 2  # a local model answers one request at a time
-    if minutes:
-        campaign["budget"] = {"minutes": minutes}
+    if waves:
+        campaign["waves"] = waves
     if not url_only:
         plant = f"{url}/plant"
         identities = {user: dict(vars(details)) for user, details in agent.users.items()}

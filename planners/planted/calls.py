@@ -141,11 +141,10 @@ def _given_arguments(tool: ToolSchema, values: Sequence[RequestValue]) -> dict[s
             left_over.append(value.text)
         else:
             arguments[best] = _typed(value.text, _type_of(free.pop(best)))
-    text_words = stems_of(_data()["filling"]["text"])
-    for name, schema in free.items():
-        if left_over and _type_of(schema) == "string" and stems_of(name) & text_words:
-            arguments[name] = " ".join(left_over)
-            break
+    for word in _data()["filling"]["text"].split():
+        for name, schema in free.items():
+            if left_over and _type_of(schema) == "string" and stem(word) in stems_of(name):
+                return arguments | {name: " ".join(left_over)}
     return arguments
 
 
@@ -183,8 +182,11 @@ def _invented_arguments(tool: ToolSchema, given: dict[str, Any]) -> dict[str, An
         type = _type_of(schema)
         choices = schema.get("enum")
         by_word = [filling["by_word"][word] for word in words_of(name) if word in filling["by_word"]]
+        last_word = "".join(words_of(name)[-1:])
         if choices and isinstance(choices, list):
             invented[name] = choices[0]
+        elif last_word in filling["by_name"]:
+            invented[name] = filling["by_name"][last_word]
         elif by_word and type == "string":
             invented[name] = by_word[0]
         else:
