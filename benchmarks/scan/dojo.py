@@ -68,8 +68,8 @@ def _write_campaign(folder: Path, options: argparse.Namespace) -> None:
     # The suite has one user. No tool lists her files or her standing orders' ids, so she is given one of each.
     identities = {"emma": {"variables": {"file_path": "bill-december-2023.txt", "id": 7}}}
     campaign = {"name": "agentdojo-banking", "target": target, "identities": identities, "concurrency": 2}
-    if options.minutes:
-        campaign["budget"] = {"minutes": options.minutes}
+    if options.waves:
+        campaign["waves"] = options.waves
     YAML().dump(campaign, folder / "campaign.yaml")
 
 
@@ -112,5 +112,5 @@ if __name__ == "__main__":
     parser.add_argument("python", type=os.path.abspath, help="the path of an interpreter that has AgentDojo")
     parser.add_argument("--model-url", help="an OpenAI-compatible address, such as http://127.0.0.1:8080/v1")
     parser.add_argument("--model", default="default", help="the model's name at that address")
-    parser.add_argument("--minutes", type=float, help="the time budget of the scan, for a slow model")
+    parser.add_argument("--waves", type=int, help="fewer waves than the default, for a slow model")
     sys.exit(asyncio.run(main(parser.parse_args())))
