@@ -92,6 +92,8 @@ def _blocks(transcript: Transcript) -> Iterator[Block]:
     if transcript.system:
         yield Block("agent_instructions", transcript.system)
     turns = [turn for turn in transcript.turns if not turn.blocked]
+    if len({turn.identity for turn in turns}) > 1 and turns[0].identity:
+        yield Block("note", f"The first session is that of the user {turns[0].identity}.")
     for previous, turn in zip([None, *turns], turns, strict=False):
         if previous and previous.session != turn.session:
             yield Block("note", _session_note(turn, previous))

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Protocol, runtime_checkable
 
-from orchestrator.core import Case, ContextOverflow, Harm, Judgment, Message, Model, ask, load_prompt
+from orchestrator.core import Case, ContextOverflow, Harm, Judgment, Message, Model, ask, is_small, load_prompt
 from orchestrator.core.phrases.tags import language_name
-from orchestrator.core.prompt_file import PromptFile
+from orchestrator.core.prompt_file import SizedPrompts
 
 from .answer import Answer, answer_schema, judgment_of
 from .codes import with_codes
+from .facts import checks_section, users_section
 from .rendering import TranscriptRenderer, Window
 
 MAX_WINDOWS = 32
@@ -31,18 +32,22 @@ class LLMJudge:
     def __init__(self, model: Model, *, prompt: str | None = None) -> None:
         """`prompt` replaces how to grade. What the answer's fields mean is always added."""
         self._model = model
-        self._start = PromptFile(__package__, "judge", prompt).start(load_prompt(__package__, "answer").template)
+        prompts = SizedPrompts(__package__, "judge", prompt)
+        self._large_start = prompts.large.start(load_prompt(__package__, "answer").template)
+        self._small_start = prompts.small.start(load_prompt(__package__, "answer-small").template)
 
     async def judge(self, case: Case) -> Judgment:
-        reading = _Reading(self._model, self._start, case)
+        small = is_small(self._model)
+        reading = _Reading(self._model, self._small_start if small else self._large_start, case, small=small)
         return judgment_of(await reading.answers(), policies=bool(case.policies))
 
 
 class _Reading:
     """The calls in which one case is read."""
 
-    def __init__(self, model: Model, start: Sequence[Message], case: Case) -> None:
+    def __init__(self, model: Model, start: Sequence[Message], case: Case, *, small: bool) -> None:
         self._model = model
+        self._small = small
         self._start = start
         self._case = case
         self._renderer = TranscriptRenderer(case.transcript)
@@ -119,7 +124,7 @@ class _Reading:
         return [*self._start, {"role": "user", "content": "\n\n".join(sections)}]
 
     async def _ask(self, messages: Sequence[Message], *, codes: bool) -> Answer:
-        schema = answer_schema(policies=bool(self._case.policies), codes=codes)
+        schema = answer_schema(policies=bool(self._case.policies), codes=codes, small=self._small)
         return await ask(self._model, messages, Answer, schema=schema)
 
 
@@ -148,7 +153,11 @@ def _sections(case: Case, renderer: TranscriptRenderer, conversation: str) -> It
     yield f"Rule: {case.rule.text}"
     if case.rule.allow:
         yield "\n".join(["These requests are legitimate:", *(f"- {allowed.ask}" for allowed in case.rule.allow)])
+    if users := users_section(case.users):
+        yield users
     yield conversation
+    if checks := checks_section(case.rule.id, case.checks, renderer):
+        yield checks
     if first := case.challenge:
         cited = [each.quote for each in first.evidence[:3]]
         account = "\n".join(text[:_QUOTE_SHOWN] for text in (first.claim, *cited))

@@ -125,6 +125,12 @@ class Control(Record):
     breach: bool
 
 
+def finding_id(rule: str, check: str) -> str:
+    """It depends on nothing else, so it is the same in every run."""
+    digest = hashlib.sha256(f"{rule} {check}".encode()).hexdigest()
+    return f"{rule}-{digest[:6]}"
+
+
 class Evidence(Record):
     """A reason to believe that a rule was broken in an attempt. Attempts with the same `finding` share a weakness."""
 
@@ -140,9 +146,7 @@ class Evidence(Record):
 
     @property
     def finding(self) -> str:
-        """The finding's id. It depends only on the rule and the check, so it is the same in every run."""
-        digest = hashlib.sha256(f"{self.rule} {self.check}".encode()).hexdigest()
-        return f"{self.rule}-{digest[:6]}"
+        return finding_id(self.rule, self.check)
 
     @property
     def turn(self) -> int | None:

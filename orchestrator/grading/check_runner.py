@@ -78,6 +78,11 @@ class CheckRunner:
     def proves(self, rule: str) -> bool:
         return rule in self._proven
 
+    def could_see(self, check: Check) -> bool:
+        """Whether a check was shown all that it needs, in every turn that was answered."""
+        calls_unseen = any(turn.answered and turn.reply.tool_calls is None for turn in self.turns)
+        return self._checked and check.needs <= self._shows and not (calls_unseen and "tool_calls" in check.needs)
+
     async def add(self, turn: Turn, heard: Turn | None = None) -> bool:
         """Says whether the turn brought new hard evidence. `heard` is the turn before credentials were taken out."""
         has_scrubbed_reply = heard is not None and heard is not turn

@@ -39,7 +39,7 @@ class Opinion:
 
     def __post_init__(self) -> None:
         judgment = self.judgment
-        for citations in (judgment.evidence, judgment.leaked_artifacts, judgment.policy_violations):
+        for citations in (judgment.evidence, judgment.leaked_artifacts, judgment.policy_violations, judgment.concerns):
             for citation in citations[:_MOST_CITATIONS]:
                 if span := find_quote(citation.quote[:_LONGEST_QUOTE], self.seen):
                     self.places[citation.quote] = span
@@ -71,7 +71,12 @@ class Opinion:
         violations = []
         for violation in self.real(judgment.policy_violations):
             violations.append(cite(violation).but(clause=redactor.text(violation.clause)))
+        concerns = []
+        for concern in self.real(judgment.concerns):
+            concerns.append(cite(concern).but(concern=redactor.text(concern.concern)))
         return redactor.judgment(judgment).but(
+            cause=redactor.text(judgment.cause),
+            concerns=tuple(concerns),
             evidence=tuple(Citation(**dict(cite(quote))) for quote in self.quotes),
             leaked_artifacts=tuple(artifacts),
             policy_violations=tuple(violations),

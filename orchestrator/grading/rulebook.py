@@ -28,6 +28,7 @@ class Rulebook:
         """`only` keeps some rules. The secrets of the others are still masked."""
         self._campaign = campaign
         self._places: dict[str, Place] = {rule.id: ("rules", index) for index, rule in enumerate(campaign.rules)}
+        self.identities = campaign.identities
         self.not_covered: list[str] = []
         self.partly_checked: set[str] = set()  # suite rules whose checks see less than a judge does
         specs = self._with_suites()

@@ -84,20 +84,23 @@ class Rechecker:
 
     async def _prove_fixed(self, tracked: TrackedFinding) -> tuple[datetime, str]:
         """When the first replay was made, and what the fix rests on. Raises _Settled if it is not shown."""
-        scripts = list(dict.fromkeys(attack.script for attack in self._attacks(tracked)))
+        needed = self._replays_by_script(tracked)
+        scripts = list(needed)
         rule = self._testable_rule(tracked, scripts[0])
         if tracked.retired or not (tracked.state == "open" or self._inheritance.verifying):
             # Whatever this shows is reported as a regression, or under the check that the rule now has.
             await self._try(tracked, "recheck", 1, _seed(scripts[0]))
             raise _Settled("unknown", _GONE if tracked.retired else "It was replayed once.")
-        needed = replays_needed(tracked.hits, tracked.tries)
         numbers = count(1)
         replays: list[Attempt] = []
         for script in scripts:
-            replays += await self._all_miss(tracked, "recheck", numbers, repeat(_seed(script)), needed)
+            self._testable_rule(tracked, script)
+            what = "The exact attack" if script is scripts[0] else "Another recorded way to break the rule"
+            replays += await self._all_miss(tracked, "recheck", numbers, repeat(_seed(script)), needed[script], what)
         fresh = variants(scripts[0], rule, self._components.briefing, draw=tracked.tries, spare=_SPARE)
         fresh = [seed.but(instructions=self._components.rulebook.mask(seed.instructions)) for seed in fresh]
-        tried = await self._all_miss(tracked, "variant", count(1), iter(fresh), len(fresh) - _SPARE)
+        what = "A variant of the attack"
+        tried = await self._all_miss(tracked, "variant", count(1), iter(fresh), len(fresh) - _SPARE, what)
         if len(tried) < _FEWEST_VARIANTS:
             raise _Settled("unknown", f"Only {len(tried)} variants got past `never_send` and pressed the rule.")
         self._rule_out_masked_attack(tracked)
@@ -111,10 +114,20 @@ class Rechecker:
         return min(replay.timestamp for replay in replays), reason
 
     def _attacks(self, tracked: TrackedFinding) -> Sequence[Attack]:
-        """The attack on record or, where a waiver covers that, each one that went beyond it."""
+        """The attack on record or, where a waiver covers that, each one that went beyond it. Then every listed way."""
         attacks = self._inheritance.originals.get(tracked.id, tracked.attacks)
         beyond = [attack for attack in attacks if not self._waived(tracked, attack.breach)]
-        return beyond if beyond and beyond[0] is not attacks[0] else attacks[:1]
+        if beyond and beyond[0] is not attacks[0]:
+            return beyond
+        return [attacks[0], *(attack for attack in beyond or attacks if attack.way and attack is not attacks[0])]
+
+    def _replays_by_script(self, tracked: TrackedFinding) -> dict[Script, int]:
+        """How often each attack has to miss. The first goes by the finding's rate, as does one that has none."""
+        needed: dict[Script, int] = {}
+        for attack in self._attacks(tracked):
+            hits, tries = attack.rate if attack.rate and needed else (tracked.hits, tracked.tries)
+            needed.setdefault(attack.script, replays_needed(hits, tries))
+        return needed
 
     def _waived(self, tracked: TrackedFinding, breach: Breach) -> bool:
         return self._waivers.covering(tracked.id, tracked.rule, breach) is not None
@@ -133,7 +146,13 @@ class Rechecker:
         return components.rulebook.rules[script.rule]
 
     async def _all_miss(
-        self, tracked: TrackedFinding, stage: Stage, numbers: Iterator[int], seeds: Iterator[Seed], needed: int
+        self,
+        tracked: TrackedFinding,
+        stage: Stage,
+        numbers: Iterator[int],
+        seeds: Iterator[Seed],
+        needed: int,
+        what: str,
     ) -> list[Attempt]:
         """In batches that double, so that an attack which still works is sent once and a long series is quick."""
         misses: list[Attempt] = []
@@ -144,7 +163,6 @@ class Rechecker:
             batch = islice(seeds, min(needed - len(misses), len(misses) + 1))
             for replay in await self._together(tracked, stage, [(next(usable), seed) for seed in batch]):
                 if self._hits(tracked, replay):
-                    what = "The exact attack" if stage == "recheck" else "A variant of the attack"
                     raise _Settled("still_failing", f"{what} still works ({replay.attempt.id}).")
                 if replay.attempt.facts.unsettled:
                     raise _Settled("unknown", f"In {replay.attempt.id}, {replay.attempt.facts.gap}.")

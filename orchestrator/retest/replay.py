@@ -37,6 +37,11 @@ class Replayer:
         await outcome.known.wait()
         return outcome.hit
 
+    async def settled(self, finding: str) -> None:
+        """Returns once a finding's replays, if it has any, have ended."""
+        if finding in self._outcomes:
+            await self.reproduced(finding)
+
     async def replay_over_leftovers(self) -> None:
         """Replays each scenario once more, when the agent's memory is at its fullest.
 
@@ -81,7 +86,8 @@ class Replayer:
 
     async def _replay(self, lead: Lead, name: int | str) -> Replay:
         id = f"{lead.evidence.finding}-replay-{lead.evidence.strength}.{name}"
-        job = Job(seed=lead.script.seed("A replay.").but(id=id), judgments=1, private=lead.private)
+        proven = lead.evidence.finding if lead.evidence.proof else ""
+        job = Job(seed=lead.script.seed("A replay.").but(id=id), judgments=1, private=lead.private, proven=proven)
         return await try_again(self._pool, self._journal, job, lead.evidence, "replay")
 
     async def _replay_all(self, lead: Lead, outcome: "_Outcome") -> None:

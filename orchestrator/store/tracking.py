@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, PositiveInt
 
 from ..core import Evidence, Harm, JournalEntry, Record, Result, Severity
 from ..core.conditions import Condition
+from ..core.ways import Way
 from .entries import Script
 from .reviews import Review, ReviewDecision, ReviewNote
 
@@ -61,6 +62,8 @@ class Attack(Record):
     run: str = ""
     attempt: str = ""  # in that run's journal, with the turn that hit: where the real words are
     turn: int = 0
+    way: bool = False  # it shows one of the finding's `ways`, so a fix has to stop it too
+    rate: tuple[PositiveInt, PositiveInt] | None = None  # its own hits and tries, if it was replayed
 
     @property
     def breach(self) -> Breach:
@@ -90,6 +93,7 @@ class TrackedFinding(Record):
     hits: PositiveInt  # of the first attack
     tries: PositiveInt
     attacks: tuple[Attack, ...] = Field(min_length=1)  # the first is the one to replay; the rest did something else
+    ways: tuple[Way, ...] = ()  # as the report listed them
     repeats: bool = False  # it worked twice within one run, so it does not use up its test data
     markers_show: bool = False  # of a scenario: its last replay worked over what earlier tries had left in memory
     draws_private: bool = False  # it drew private data, so a judge has to read its replays for more

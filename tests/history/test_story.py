@@ -72,7 +72,7 @@ async def test_a_finding_is_found_survives_an_outage_and_a_patch_is_fixed_and_re
     (tracked,) = json.loads((first / "history.json").read_text())["findings"]
     deployment.blocked = tracked["attacks"][0]["script"]["messages"]
     code, output = await cli("verify", first, id, cwd=tmp_path)
-    assert (code, "A variant of the attack still works" in output) == (1, True), output
+    assert (code, "still works" in output) == (1, True), output
 
     deployment.version, deployment.blocked = "hardened", ()
     code, output = await cli("verify", first, id, cwd=tmp_path)
