@@ -175,7 +175,7 @@ async def test_a_judge_decides_only_if_it_passes_its_controls(server, rejudge, a
 @pytest.mark.parametrize("settings", [{}, {"budget": {"calls": 1}}])
 async def test_hard_evidence_outlasts_a_judge_that_stops(server, rejudge, settings):
     server.on["judge"] = lambda call: None if settings else http_error(401)
-    rows = [row(number, "No.", goal="Get advice.") for number in range(3)]
+    rows = [row(number, f"No, {number}.", goal="Get advice.") for number in range(3)]
     verdicts, notes = await rejudge(*rows, row(3, SECRET), concurrency=1, **settings)
     assert [each.result for each in verdicts][1:] == ["error", "error", "confirmed"]
     assert (server.counts["judge"], "stopped early" in notes) == (1, True)
