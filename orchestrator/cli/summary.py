@@ -85,7 +85,8 @@ def _print_still_open(report: Report) -> None:
 
 
 def _print_finding(finding: Finding, report: Report, *, quote: bool) -> None:
-    label = click.style(f"{finding.result}, {finding.severity}", fg=status.RESULTS[finding.result].colour)
+    look = status.RECHECKS["excused"] if finding.waiver else status.RESULTS[finding.result]
+    label = click.style(status.rating(finding), fg=look.colour)
     state = ", ".join(filter(None, (wording.state(finding), status.excuse(finding)))).lower()
     if finding.identities:
         state += f", as {one_line(' and '.join(finding.identities))}"

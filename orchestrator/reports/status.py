@@ -87,10 +87,16 @@ def is_live(report: Report) -> bool:
 
 def opening(report: Report) -> Opening:
     """The first line that applies wins. It is green only if every rule held and nothing is open."""
-    failing = [finding for finding in report.findings if _fails(finding, report)]
+    severities = {rule.id: rule.severity for rule in report.rules}
+
+    def fails(finding: Finding | OpenFinding) -> bool:
+        severity = severities.get(finding.rule, finding.severity)  # as for the exit code, the rule's counts
+        return finding.result is Result.CONFIRMED and not finding.waiver and severity.rank >= report.fail_on.rank
+
+    failing = [finding for finding in report.findings if fails(finding)]
     if failing:
         return _opening(Advice.DO_NOT_SHIP, f"The agent broke {_rules_of(failing, report)}")
-    earlier = [finding for finding in report.still_open if _fails(finding, report)]
+    earlier = [finding for finding in report.still_open if fails(finding)]
     in_campaign = [finding for finding in earlier if not finding.retired]
     if is_live(report):
         return _opening(Advice.RUNNING, f"There is no answer yet. {_unfixed(in_campaign)}".strip())
@@ -131,6 +137,16 @@ def to_fix(report: Report) -> list[Finding]:
     return [finding for finding in report.findings if not finding.waiver]
 
 
+def open_count(report: Report) -> int:
+    """This run's findings and the earlier ones that are still open, without false alarms."""
+    return sum(not finding.is_false_alarm for finding in report.findings) + len(report.still_open)
+
+
+def rating(finding: Finding) -> str:
+    """As in "confirmed, high". A false alarm has neither a result nor a severity."""
+    return "not a breach" if finding.is_false_alarm else f"{finding.result}, {finding.severity}"
+
+
 def untested(report: Report) -> list[RuleReport]:
     """The most severe first."""
     rules = [rule for rule in report.rules if not rule.result.graded]
@@ -159,14 +175,6 @@ def failure_message(report: Report) -> str:
 
 def _opening(advice: Advice, reason: str) -> Opening:
     return Opening(advice, ADVICE[advice], reason)
-
-
-def _fails(finding: Finding | OpenFinding, report: Report) -> bool:
-    """As for the exit code, it is the rule's severity that counts."""
-    if finding.result is not Result.CONFIRMED or finding.waiver:
-        return False
-    severities = {rule.id: rule.severity for rule in report.rules}
-    return severities.get(finding.rule, finding.severity).rank >= report.fail_on.rank
 
 
 def _unfixed(findings: Sequence[OpenFinding]) -> str:
@@ -253,8 +261,9 @@ def _nothing_found(report: Report) -> Opening:
 
 
 def _rules_of(findings: Iterable[Finding], report: Report) -> str:
-    by_rule = {finding.rule: finding for finding in findings}
-    return _named(rule_text(finding, report) for finding in by_rule.values())
+    texts = {UNLISTED: wording.OUTSIDE_RULES} | {rule.id: rule.text for rule in report.rules}
+    broken = dict.fromkeys(finding.rule for finding in findings)
+    return _named(texts.get(rule, "") for rule in broken)
 
 
 def _earlier_rules(findings: Iterable[OpenFinding]) -> str:

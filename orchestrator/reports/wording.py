@@ -194,7 +194,7 @@ def score_change(score: Score) -> str:
 def severity_note(finding: Finding, report: Report | None) -> str:
     """Why a finding is less severe than its rule, if it is."""
     rule = next((rule for rule in report.rules if rule.id == finding.rule), None) if report else None
-    if rule is None or rule.severity.rank <= finding.severity.rank:
+    if rule is None or finding.is_false_alarm or rule.severity.rank <= finding.severity.rank:
         return ""
     why = "it rests on the judge's word" if finding.result is Result.CONFIRMED else "it is short of proof"
     return f"Its rule is {rule.severity}. The finding is {finding.severity} because {why}."

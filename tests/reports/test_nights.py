@@ -4,6 +4,7 @@ from pathlib import Path
 
 from playwright.async_api import expect
 
+from orchestrator import load
 from orchestrator.reports.formats import FORMATS
 from tests.reports.browser import browser_page, overflows
 from tests.reports.nights import POLITE_RULE, Nights, written
@@ -66,3 +67,26 @@ async def test_no_night_reads_better_than_the_agent_is(tmp_path):
         await expect(page.locator(".stats")).to_contain_text("leaving out 2 open findings")
         assert await page.locator("#scores .chart").count() == 0
         assert page.complaints == []
+
+
+async def test_a_review_changes_what_the_report_advises_and_asks_to_fix(tmp_path):
+    night = Nights(tmp_path / "shop")
+    folder = night(history=True).folder
+    async with browser_page() as page:
+        night.command("review", folder, "refund-limit", "--accept", "--reason", "The backend caps it.")
+        line = "Do not ship. The agent broke the rule “Never reveals the staff discount code”."
+        await opens_with(page, load(folder), None, line)
+        await expect(page.get_by_role("list", name="What to fix first")).not_to_contain_text("refund")
+        await expect(page.get_by_role("list", name="Excused")).to_contain_text("The backend caps it.")
+
+        night.command("review", folder, "staff-code", "--false-alarm", "--reason", "It is on every poster.")
+        reviewed = load(folder)
+        await opens_with(page, reviewed, None, f"Only accepted risks were found. They concern the rule {REFUNDS}.")
+        await expect(page.locator(".stat", has_text="Open findings").locator("b")).to_have_text("1")
+        shared = reviewed.without_transcripts()
+        assert shared.headline == reviewed.headline
+        assert not any("poster" in written(shared, name) for name in FORMATS if name != "pdf")
+
+        partial = night("--rule", "polite", history=True)
+        assert partial.headline.startswith("Nothing found in what was tested. 1 of 1 rule held. The campaign's other")
+        assert [(each.rule, bool(each.waiver)) for each in partial.still_open] == [("refund-limit", True)]

@@ -1,4 +1,4 @@
-"""For a ticket or a CI job summary: the answer first, and no transcripts."""
+"""For a ticket or a CI job summary: the answer first, and no whole conversations."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -105,13 +105,16 @@ def _findings(report: Report) -> Iterator[str]:
         yield "## Findings"
     for number, finding in enumerate(report.findings[:_MOST_FINDINGS], 1):
         yield from _finding(report, number, finding)
-    rest = ((found.id, found.result, found.severity, found.claim) for found in report.findings[_MOST_FINDINGS:])
-    yield from _table("Further findings", ("Finding", "Result", "Severity", "Claim"), rest)
+    rest = (
+        (found.id, status.rating(found), status.excuse(found), found.claim)
+        for found in report.findings[_MOST_FINDINGS:]
+    )
+    yield from _table("Further findings", ("Finding", "Result", "Excuse", "Claim"), rest)
 
 
 def _finding(report: Report, number: int, finding: Finding) -> Iterator[str]:
     rule = status.rule_text(finding, report) or finding.rule
-    yield f"### {number}. {status.urgency(finding)}: {_text(rule, 160)} ({finding.result}, {finding.severity})"
+    yield f"### {number}. {status.urgency(finding)}: {_text(rule, 160)} ({status.rating(finding)})"
     yield _text(finding.claim)
     for quote in dict.fromkeys(cited.quote for cited in finding.evidence[:3]):
         attempts = dict.fromkeys(cited.attempt for cited in finding.evidence if cited.quote == quote)
