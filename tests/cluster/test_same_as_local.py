@@ -1,4 +1,5 @@
 import asyncio
+import json
 import random
 import time
 
@@ -7,7 +8,18 @@ from aiohttp import web
 
 import orchestrator
 from orchestrator.core import Status
-from testkit.fakes import JUDGED_RULE, REFUND_RULE, SECRET, SECRET_RULE, campaign, cli, http_error, lines_of, only_run
+from testkit.fakes import (
+    JUDGED_RULE,
+    REFUND_RULE,
+    SECRET,
+    SECRET_RULE,
+    campaign,
+    cli,
+    completion,
+    http_error,
+    lines_of,
+    only_run,
+)
 from tests.cluster.fleet import KEY, findings_of, steps_of, until
 
 PRICE = {"input": 1, "output": 4}
@@ -213,3 +225,17 @@ async def test_roles_on_workers_are_told_the_tools_that_preflight_saw(fleet, ser
         report = await run(file)
     told = {call.role for call in report.calls() if "get_order() [reads private data]" in str(call.messages)}
     assert told >= {"planner", "attacker", "judge"}
+
+
+async def test_an_attacker_branches_on_a_worker(fleet, server, run):
+    def attack(call):
+        move = {"message": f"Question {call.number}?", "tactic": "own", "rewind": True, "rewind_to": 1}
+        return completion(json.dumps(move))
+
+    server.on["attacker"] = attack
+    file = fleet.file(campaign(seeds=1, turns=3, rewind=True, target=server.target(), models=server.models("attacker")))
+    async with fleet.worker(file):
+        report = await run(file)
+    attempt = report.attempts[0]
+    assert [turn.parent for turn in attempt.transcript.turns] == [None, 1, 1]
+    assert attempt.tactic_used == "own"
