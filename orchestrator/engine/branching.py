@@ -33,11 +33,7 @@ def put_in_view(path: Sequence[Turn], session: TargetSession, turns: list[Turn])
     for turn in path:
         turns[turn.number - 1] = turns[turn.number - 1].but(rewound=False)
     session.history = [turns[turn.number - 1] for turn in path]
-    if path:
-        # A turn that names no parent would now be read as following one of these.
-        for turn in turns[path[0].number :]:
-            if turn.parent is None and turn.session == session.number:
-                turns[turn.number - 1] = turn.but(parent=START)
+    session.has_branched = True
 
 
 def replay_costs(turns: Sequence[Turn], target_client: TargetClient, watched_tools: Collection[str]) -> dict[int, int]:

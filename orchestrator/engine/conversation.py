@@ -243,13 +243,15 @@ class LiveConversation:
         if self._plants and self.rule.plant and stage == "attack":
             planted = with_receipt(message, self.seed.id)
             message = self.rule.plant
+        # After a branch, a turn that names no parent could be read as following an earlier one.
+        no_parent = START if session.has_branched else None
         return Turn(
             number=len(self._check_runner.turns) + 1,
             message=message,
             planted=planted,
             session=session.number,
             identity=step.identity or self._check_runner.identity,
-            parent=session.history[-1].number if session.history else None,
+            parent=session.history[-1].number if session.history else no_parent,
             restarts=self._restarts,
             stage=stage,
         )

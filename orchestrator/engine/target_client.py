@@ -64,6 +64,7 @@ class TargetSession:
     ) -> None:
         self.number = number
         self.history: list[Turn] = []
+        self.has_branched = False
         self._target_client = target_client
         self._call_log = call_log
         self._exits = exits
