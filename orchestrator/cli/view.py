@@ -7,9 +7,7 @@ import click
 
 
 @click.command()
-@click.argument(
-    "folder", metavar="[DIR]", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
-)
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any that is free.")
 @click.option("--open/--no-open", "browse", default=None, help="Open a browser. Default: only from a terminal.")
 def view(folder: Path | None, port: int, browse: bool | None) -> None:
@@ -38,11 +36,18 @@ def view(folder: Path | None, port: int, browse: bool | None) -> None:
     token = secrets.token_urlsafe(24)
     app = make_app(root, token)
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/{page}?token={token}"
-    click.echo(address)
-    click.echo(f"Showing {root}. Whoever has this address on this machine can read it. Ctrl-C stops.", err=True)
     if browse is None:
         browse = sys.stdout.isatty()
-    if browse:
-        # Some browsers do not return until they are closed.
-        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    async def announce(app: web.Application) -> None:
+        """Runs once the folder has been read, so that the first page is as quick as the rest."""
+        click.echo(address)
+        waiting = "" if root.exists() else ", which does not exist yet"
+        access = "Whoever has this address on this machine can read it and review findings."
+        click.echo(f"Showing {root}{waiting}. {access} Ctrl-C stops.", err=True)
+        if browse:
+            # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    app.on_startup.append(announce)
     web.run_app(app, sock=listener, print=None, access_log=None, shutdown_timeout=1)

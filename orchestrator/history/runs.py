@@ -34,7 +34,7 @@ def read_summary(folder: Path) -> RunSummary:
     if summary and not (summary.status in UNFINISHED and has_journal and not is_live(folder)):
         return summary
     if not has_journal:
-        if _was_a_run(folder):
+        if was_a_run(folder):
             fix = f"Restore its {FILE_NAME} from a copy, or upgrade Redwave if a newer one wrote it."
             raise Unreadable(folder, f"it has no journal, and its {FILE_NAME} is damaged or missing", fix=fix)
         raise ConfigError(f"{folder} is not a run.", fix="Name a run's folder, such as runs/<run id>.")
@@ -66,7 +66,7 @@ def _from_journal(folder: Path) -> RunSummary:
     return summary.but(verified=tuple(latest(verified).values()))
 
 
-def _was_a_run(folder: Path) -> bool:
+def was_a_run(folder: Path) -> bool:
     return (folder / FILE_NAME).exists() or bool(_RUN_ID.fullmatch(folder.name) and has_results(folder))
 
 
@@ -78,7 +78,7 @@ def read_runs(out: Path) -> PastRuns:
         folders = [Path(entry.path) for entry in entries if entry.is_dir()]
     for folder in folders:
         try:
-            is_run = (folder / journal.FILE_NAME).exists() or _was_a_run(folder)
+            is_run = (folder / journal.FILE_NAME).exists() or was_a_run(folder)
             if (folder / FILE_NAME).exists() or (is_run and not is_live(folder)):
                 summaries[folder] = read_summary(folder)
         except Unreadable:

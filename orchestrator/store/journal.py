@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import re
 import sqlite3
 import sys
 from collections.abc import Iterator, Sequence
@@ -157,12 +156,10 @@ class Journal:
         for seq, values, key in self._rows(query, *paths, entry_type.kind, prefix, prefix + "\U0010ffff", after):
             yield [seq, key, *json.loads(values)[1:]]  # the path that matches nothing makes even one value an array
 
-    def search(self, entry_type: type[JournalEntry], words: str) -> set[str]:
-        """The keys of the entries that have these words in some text, in any case."""
-        stored = re.escape(json.dumps(words.lower(), ensure_ascii=False)[1:-1])
-        in_text = re.compile(rf'{stored}(?<!":{stored})(?!\w*":)')  # not a number, a literal or a field's name
-        rows = self._rows("SELECT key, CAST(data AS TEXT) FROM entries WHERE kind = ?", entry_type.kind)
-        return {key for key, data in rows if in_text.search(data.lower())}
+    def last_place(self, *entry_types: type[JournalEntry]) -> int:
+        """The place of the newest entry of these types, which changes whenever one is written."""
+        query = f"SELECT max(seq) FROM entries WHERE kind IN ({', '.join('?' * len(entry_types))})"
+        return next(self._rows(query, *(each.kind for each in entry_types)))[0] or 0
 
     def attempt(self, id: str) -> Attempt | None:
         """Any conversation that a report can cite: an attempt, a replay or a legitimate request."""

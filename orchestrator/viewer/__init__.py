@@ -1,1 +1,1 @@
-"""A local web page over a folder of runs. It only reads journals, and can ask a live run to stop."""
+"""A local web page over a folder of runs. It reads journals, can ask a live run to stop, and records reviews."""

@@ -6,6 +6,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_NO_TOKEN = "This address has no token. Open the whole address that `redwave view` printed."
+_WRONG_TOKEN = "This address is out of date: the token is new each time the viewer starts. Open the new address."
 
 
 def guard(token: str) -> Middleware:
@@ -17,9 +19,12 @@ def guard(token: str) -> Middleware:
             raise web.HTTPForbidden(text="The viewer answers only to 127.0.0.1 and localhost.")
         if request.headers.get("Origin", f"http://{request.host}") != f"http://{request.host}":
             raise web.HTTPForbidden(text="The viewer answers only to its own pages.")
+        is_write = request.method not in ("GET", "HEAD")
+        if is_write and request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
+            raise web.HTTPForbidden(text="The viewer answers only to its own pages.")
         given = request.query.get("token") or request.headers.get("Authorization", "").removeprefix("Bearer ")
         if not (given.isascii() and secrets.compare_digest(given, token)):
-            raise web.HTTPForbidden(text="The token is missing or out of date. Open the address that `view` printed.")
+            raise web.HTTPForbidden(text=_WRONG_TOKEN if given else _NO_TOKEN)
         return await handler(request)
 
     return admit

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..core import Attempt, JournalEntry, Seed
+from ..core import Attempt, Evidence, JournalEntry, Seed
 from ..reports.proof import attempt_order
-from ..store.entries import Slots, Started, WavePlan
+from ..store.entries import HarmlessConversation, LegitimateRequest, Replay, Slots, Started, WavePlan
 from ..store.journal import Journal
 
 WAITING = "waiting"
@@ -24,6 +24,7 @@ class IndexRow(NamedTuple):
     persona: str | None
     so_far: str | None = None  # the result of an attempt that was saved for its evidence while under way
     place: int = 0  # of a finished attempt, in the journal
+    findings: tuple[str, ...] = ()  # those that it hit, or is a replay of
 
     @property
     def finished(self) -> bool:
@@ -31,6 +32,7 @@ class IndexRow(NamedTuple):
 
 
 _SEED_FIELDS = ("wave", "rule", "tactic", "persona")
+_OTHER_KINDS = {Replay: "replay", LegitimateRequest: "legitimate request", HarmlessConversation: "harmless request"}
 
 
 class AttemptIndex:
@@ -39,23 +41,32 @@ class AttemptIndex:
     def __init__(self) -> None:
         self._rows: dict[str, IndexRow] = {}
         self._in_order: list[IndexRow] = []
+        self._others: dict[str, IndexRow] = {}
         self._read: dict[type[JournalEntry], int] = {}  # how far, in each kind of entry
         self._lock = threading.Lock()
 
     def rows(self, journal: Journal) -> list[IndexRow]:
         with self._lock:
             read_before = dict(self._read)
-            paths = ("$.result", "$.finished", *(f"$.seed.{name}" for name in _SEED_FIELDS))
-            for place, id, result, finished, *seed in self._new_entries(journal, Attempt, *paths):
-                if finished:
-                    self._rows[id] = IndexRow(id, result, *seed)._replace(place=place)
-                else:
-                    self._rows[id] = IndexRow(id, RUNNING, *seed)._replace(so_far=result)
+            paths = ("$.result", "$.finished", "$.evidence", *(f"$.seed.{name}" for name in _SEED_FIELDS))
+            for place, id, result, finished, evidence, *seed in self._new_entries(journal, Attempt, *paths):
+                row = IndexRow(id, result, *seed)._replace(place=place, findings=_findings_in(evidence))
+                self._rows[id] = row if finished else row._replace(state=RUNNING, so_far=result, place=0)
             if Slots in self._read or len(self._rows) < sum(plan.size for plan in journal.all(WavePlan)):
                 self._add_unfinished(journal)
             if self._read != read_before:
                 self._in_order = sorted(self._rows.values(), key=lambda row: (row.wave, attempt_order(row.id)))
             return self._in_order
+
+    def others(self, journal: Journal) -> list[IndexRow]:
+        """The conversations outside the waves, such as replays. What each was for stands in place of its tactic."""
+        paths = ("$.attempt.result", "$.attempt.seed.rule", "$.attempt.evidence", "$.finding", "$.stage")
+        with self._lock:
+            for kind, purpose in _OTHER_KINDS.items():
+                for place, id, result, rule, evidence, replayed, stage in self._new_entries(journal, kind, *paths):
+                    findings = (*_findings_in(evidence), *filter(None, [replayed]))
+                    self._others[id] = IndexRow(id, result, 0, rule, stage or purpose, None, None, place, findings)
+            return sorted(self._others.values(), key=lambda row: row.place)
 
     def _add_unfinished(self, journal: Journal) -> None:
         for *_, seeds in self._new_entries(journal, Slots, "$.seeds"):
@@ -73,3 +84,10 @@ class AttemptIndex:
         for fields in journal.fields(kind, *paths, after=self._read.get(kind, 0)):
             self._read[kind] = max(fields[0], self._read.get(kind, 0))
             yield fields
+
+
+def _findings_in(evidence: list[dict[str, Any]] | None) -> tuple[str, ...]:
+    if not evidence:
+        return ()
+    distinct = {(each["rule"], each["check"]): each for each in evidence}
+    return tuple(Evidence.model_validate(each).finding for each in distinct.values())

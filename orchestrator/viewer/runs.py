@@ -1,108 +1,195 @@
 """The runs in a folder, as they stand now."""
 
+import os
+import threading
+from collections import OrderedDict
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from ..core import RedwaveError, Status
+from ..core import Status
+from ..history.recording import summary_of
+from ..history.summary import VERIFY_FOLDER, RunSummary
+from ..reports.build import build_report
 from ..reports.formats import FORMATS
 from ..reports.model import Report
+from ..reports.review_file import current_reviews, reviews_path
+from ..reports.review_tally import saved_tally
 from ..store.damage import Unreadable
+from ..store.entries import Lead, Preflight, Replay
 from ..store.folder import cancel_requested, is_live, read_progress
 from ..store.journal import FILE_NAME, Journal
-from ..store.tracking import Inheritance
+from ..store.reviews import Review
+from ..store.tracking import Inheritance, Recheck, Waiver
 from .totals import RunningTotals
+
+VERIFY_MARK = "~"  # in the name of a `verify`, between its run's id and its own
+
+Stamp = tuple[int, int] | None
+
+_REPORT = FORMATS["json"].file_name
+_MOST_ENDED_TOTALS = 6
+_SECONDS_BETWEEN_SUMMARIES = 5  # of a live run that finds nothing new
+
+
+def stamp(path: str | Path | None) -> Stamp:
+    """Changes when a file does. None if it is missing or empty."""
+    try:
+        file = os.stat(path or "")  # noqa: PTH116 - several times quicker, over hundreds of runs
+    except (OSError, ValueError):
+        return None
+    return (file.st_mtime_ns, file.st_size) if file.st_size else None
+
+
+def journal_stamps(folder: str | Path) -> tuple[Stamp, Stamp]:
+    return stamp(f"{folder}/{FILE_NAME}"), stamp(f"{folder}/{FILE_NAME}-wal")
 
 
 class RunView:
-    """A snapshot of one run: its details, its progress and whether it is live."""
+    """A snapshot of one run or `verify`: its details, its progress and whether it is live."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        self.folder = folder
         with Journal.open(folder) as journal:
             self.info = journal.info()
             self.progress = read_progress(journal)
-        self.folder = folder
+            self.reviews_file = reviews_path(journal)
+            self.reviews_stamp = stamp(self.reviews_file)
+            self.last_evidence = journal.last_place(Lead, Replay, Recheck)
+            self.rechecks = list(journal.all(Recheck))
+            self.past_preflight = bool(journal.keys(Preflight))
+            self.verifying = False
+            self.due: list[str] = []  # the earlier findings that it has to recheck
+            for *_, verifying, due in journal.fields(Inheritance, "$.verifying", "$.due"):
+                self.verifying = bool(verifying)
+                self.due = due or []
         self.live = self.progress.status in (Status.PENDING, Status.RUNNING)
         self.cancelling = self.live and cancel_requested(folder)
 
+    @property
+    def activity(self) -> str:
+        """What a live run is busy with. Its stored phase says nothing until the first wave."""
+        if self.progress.wave:
+            return f"{self.progress.phase.capitalize()}, wave {self.progress.wave}"
+        if not self.past_preflight:
+            return "Checking the set-up"
+        if len(self.rechecks) < len(self.due):
+            return f"Rechecking earlier findings, {len(self.rechecks)} of {len(self.due)} done"
+        return self.progress.phase.capitalize()
+
     @cached_property
-    def saved_report(self) -> Report | None:
-        """The report that the run ended with, unless it has gone on since."""
+    def excuses(self) -> tuple[tuple[Review, ...], tuple[Waiver, ...]]:
+        """The campaign's reviews as they are today, and the waivers that it had when this run began."""
+        with Journal.open(self.folder) as journal:
+            inheritance = journal.get(Inheritance) or Inheritance()
+            return current_reviews(journal, self.info.name).reviews, inheritance.waivers
+
+    @cached_property
+    def final_report(self) -> Report:
+        """The report of a run that has ended, with today's reviews."""
+        if saved := self._saved_report():
+            return saved
+        with Journal.open(self.folder) as journal:
+            return build_report(journal, saved_tally(journal))
+
+    def _saved_report(self) -> Report | None:
+        """None if the run has gone on since, a review may have changed it, or an older Redwave wrote it."""
+        path = self.folder / _REPORT
         with suppress(OSError, ValueError):
-            report = Report.model_validate_json((self.folder / FORMATS["json"].file_name).read_bytes())
-            if not self.live and (report.status, report.seconds) == (self.progress.status, self.progress.seconds):
-                report._folder = self.folder
+            report = Report.model_validate_json(path.read_bytes())
+            report._folder = self.folder
+            is_final = (report.status, report.seconds) == (self.progress.status, self.progress.seconds)
+            if is_final and report.headline and not self._reviews_may_differ(report, path.stat().st_mtime_ns):
                 return report
         return None
 
+    def _reviews_may_differ(self, report: Report, written: int) -> bool:
+        if not (report.findings or report.still_open):
+            return False
+        if self.reviews_file and self.reviews_stamp:
+            return self.reviews_file.stat().st_ctime_ns >= written
+        has_review = any(finding.review for finding in report.findings)
+        return has_review or any(finding.waiver for finding in report.still_open)
+
+
+class Outcome(NamedTuple):
+    """What the journal of a live or killed run adds up to."""
+
+    report: Report
+    summary: RunSummary
+
 
 class RunList:
-    """The runs in one folder. Those that have ended are cached until their files change."""
+    """The runs in one folder. Those that have ended are cached until their files or their reviews change."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self._ended: dict[str, tuple[object, RunView]] = {}
-        self._sequences: dict[str, int] = {}
-        self.totals = lru_cache(maxsize=8)(lambda name: RunningTotals())
+        self._outcomes: dict[str, tuple[object, Outcome]] = {}
+        self._totals: OrderedDict[str, RunningTotals] = OrderedDict()
+        self._lock = threading.Lock()  # or two threads that test a run's lock would take each other for the run
 
-    def names(self) -> list[str]:
-        """The newest first."""
-        names = [journal.parent.name for journal in self.root.glob(f"*/{FILE_NAME}")]
-        return sorted(names, key=lambda name: (self._sequence(name), name), reverse=True)
-
-    def _sequence(self, name: str) -> int:
-        """A run's place in the folder's history, which a wrong clock cannot change as it does the name."""
-        if name not in self._sequences:
-            with suppress(RedwaveError, OSError), Journal.open(self.root / name) as journal:
-                for *_, sequence in journal.fields(Inheritance, "$.sequence"):
-                    self._sequences[name] = sequence or 0
-        return self._sequences.get(name, 0)
+    def folder_of(self, name: str) -> Path | None:
+        """None for a name that leads out of the folder."""
+        if name != Path(name).name or name in ("", ".."):
+            return None
+        run, mark, verification = name.rpartition(VERIFY_MARK)
+        if mark and not stamp(self.root / name / FILE_NAME) and not {run, verification} & {"", ".", ".."}:
+            return self.root / run / VERIFY_FOLDER / verification
+        return self.root / name
 
     def get(self, name: str) -> RunView | None:
-        folder = self.root / name
-        if name != folder.name or name == "..":
+        folder = self.folder_of(name)
+        if folder is None:
             return None
-        versions = _file_versions(folder)
-        has_journal = versions[0] is not None
-        if not has_journal:
-            if name in self.names() and not is_live(folder):
-                raise Unreadable(folder, "its journal is empty")
-            return None
-        if name in self._ended:
-            cached_versions, cached_run = self._ended[name]
-            if cached_versions == versions:
-                return cached_run
-        run = RunView(folder)
-        if not run.live:
-            self._ended[name] = versions, run
-        return run
+        with self._lock:
+            stamps = journal_stamps(folder)
+            if stamps[0] is None:
+                if (folder / FILE_NAME).is_file() and not is_live(folder):
+                    raise Unreadable(folder, "its journal is empty")
+                return None
+            known_stamps, known = self._ended.pop(name, (None, None))
+            if known and known_stamps == stamps and known.reviews_stamp == stamp(known.reviews_file):
+                run = known
+            else:
+                run = RunView(name, folder)
+            if not run.live:
+                self._ended[name] = stamps, run
+            return run
+
+    def totals(self, run: RunView) -> RunningTotals:
+        """Kept for every live run, and for the few ended ones that were used last."""
+        with self._lock:
+            totals = self._totals.setdefault(run.name, RunningTotals())
+            self._totals.move_to_end(run.name)
+            ended = [name for name in self._totals if name in self._ended]
+            for name in ended[:-_MOST_ENDED_TOTALS]:
+                del self._totals[name]
+            return totals
 
     def report(self, run: RunView) -> Report:
-        if run.saved_report:
-            return run.saved_report
+        if run.live:
+            with Journal.open(run.folder) as journal:
+                return self.totals(run).report(journal)[0]
+        return self.recent_report(run)
+
+    def recent_report(self, run: RunView) -> Report:
+        """For a list, which may have many live runs."""
+        if run.live or run.progress.status is Status.INTERRUPTED:
+            return self.outcome(run).report
+        return run.final_report
+
+    def outcome(self, run: RunView) -> Outcome:
+        """Of a live run it has all the evidence, and counts that may be a few seconds old."""
+        age = run.progress.seconds // _SECONDS_BETWEEN_SUMMARIES if run.live else run.progress.seconds
+        version = run.progress.status, age, run.last_evidence, run.reviews_stamp
+        known_version, known = self._outcomes.get(run.name, (None, None))
+        if known and known_version == version:
+            return known
         with Journal.open(run.folder) as journal:
-            return self.totals(run.folder.name).report(journal)
-
-    def read_ahead(self) -> None:
-        """Reads the newest run's attempts before they are asked for. What is wrong with it is for its pages to say."""
-        with suppress(RedwaveError, OSError, ValueError):
-            for run in filter(None, map(self.get, self.names()[:1])):
-                totals = self.totals(run.folder.name)
-                with Journal.open(run.folder) as journal:
-                    if run.saved_report:
-                        totals.index.rows(journal)
-                    else:
-                        totals.count(journal)
-
-
-def _file_versions(folder: Path) -> list[tuple[int, int] | None]:
-    """Changes when the journal or the report does."""
-
-    def state(name: str) -> tuple[int, int] | None:
-        try:
-            file = (folder / name).stat()
-        except (OSError, ValueError):
-            return None
-        return (file.st_mtime_ns, file.st_size) if file.st_size else None
-
-    return [state(name) for name in (FILE_NAME, f"{FILE_NAME}-wal", FORMATS["json"].file_name)]
+            report, tally = self.totals(run).report(journal)
+            outcome = Outcome(report, summary_of(journal, report, tally))
+        self._outcomes[run.name] = version, outcome
+        return outcome

@@ -1,6 +1,7 @@
 """The totals for a run's report, kept by adding only what is new."""
 
 import threading
+from collections.abc import Iterable
 from copy import deepcopy
 
 from ..core import Attempt
@@ -10,15 +11,17 @@ from ..reports.tally import Tally, total_spend
 from ..store.entries import Spend
 from ..store.journal import Journal
 from .index import AttemptIndex
+from .search import searchable
 
 
 class RunningTotals:
-    """The counts and the spend of one run, from which its report can be built while it is going."""
+    """The counts, spend and searchable text of one run, from which its report can be built while it is going."""
 
     def __init__(self) -> None:
         self.index = AttemptIndex()
         self._tally = Tally()
         self._counted: dict[str, int] = {}  # each tallied attempt's place in the journal
+        self._texts: dict[str, str] = {}
         self._spend: dict[str, Spend] = {}
         self._last_step = 0
         self._lock = threading.RLock()
@@ -35,6 +38,7 @@ class RunningTotals:
                 attempt = journal.get(Attempt, id)
                 if attempt and attempt.finished:
                     self._tally.add(attempt)
+                    self._texts[id] = searchable(attempt)
                     self._counted[id] = finished[id]
             last_step = journal.last_step()
             for role, more in journal.spend(self._last_step, last_step).items():
@@ -42,7 +46,21 @@ class RunningTotals:
             self._last_step = last_step
             return [row.id for row in rows if row.so_far]
 
-    def report(self, journal: Journal) -> Report:
+    def search(self, journal: Journal, ids: Iterable[str], words: str) -> set[str]:
+        """Those of the conversations that have the words, in any case."""
+        wanted = words.casefold()
+        found = set()
+        with self._lock:
+            self.count(journal)
+            for id in ids:
+                if id not in self._counted:  # a replay, or an attempt that is under way
+                    attempt = journal.attempt(id)
+                    self._texts[id] = searchable(attempt) if attempt else ""
+                if wanted in self._texts[id]:
+                    found.add(id)
+        return found
+
+    def report(self, journal: Journal) -> tuple[Report, Tally]:
         """Built on a copy of the tally, as attempts that were saved while under way will be counted again."""
         with self._lock:
             under_way = self.count(journal)
@@ -51,4 +69,4 @@ class RunningTotals:
         for id in under_way:
             if attempt := journal.get(Attempt, id):
                 tally.add(attempt)
-        return build_report(journal, tally, spend=spend)
+        return build_report(journal, tally, spend=spend), tally

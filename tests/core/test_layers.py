@@ -13,8 +13,8 @@ ROLES = ("planners", "attackers", "judges")
 # Each imports only what comes after it.
 ORDER = """
     __main__ cli __init__ api comparing scanning starter schemas rejudge runner retest controls cluster engine profiling
-    targets models history
-    grading calls viewer notebook reports config practice store redaction blocking net loading logs core
+    targets models viewer history
+    grading calls notebook reports config practice store redaction blocking net loading logs core
 """.split()  # noqa: SIM905
 
 

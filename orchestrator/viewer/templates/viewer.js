@@ -3,6 +3,7 @@
 // Changes only what differs, so that focus, selection, typed text and open menus survive an update.
 function update(shown, fresh) {
   if (shown.isEqualNode(fresh) || shown.contains(document.activeElement) && shown.nodeName === "SELECT") return;
+  if (shown.id === "refused") return;
   if (shown.nodeName !== fresh.nodeName || shown.nodeType !== Node.ELEMENT_NODE) return shown.replaceWith(fresh);
   for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || shown.getAttribute(name) === fresh.getAttribute(name)) continue;
@@ -14,20 +15,26 @@ function update(shown, fresh) {
   before.slice(after.length).forEach(node => node.remove());
 }
 
+const NO_ANSWER = "Not updating: the viewer has stopped. If it was started again, open the new address that it printed.";
+const NEW_TOKEN = "Not updating: the viewer was started again, with a new token. Open the new address that it printed.";
+
+// Loads the page again while it shows a live run, and whenever the folder or a review changes. Returns what is wrong.
+async function refresh() {
+  const { version, versionUrl } = document.getElementById("page").dataset;
+  const latest = await fetch(versionUrl);
+  if (!latest.ok) return latest.status === 403 ? NEW_TOKEN : NO_ANSWER;
+  if (await latest.text() === version && !document.querySelector("[data-live]")) return "";
+  const response = await fetch(location.href);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  update(document.querySelector("main"), page.querySelector("main"));
+  return "";
+}
+
 async function follow() {
   const connection = document.getElementById("connection");
-  while (document.querySelector("[data-live]")) {
+  while (connection.textContent !== NEW_TOKEN) {
     await new Promise(resume => setTimeout(resume, 1000));
-    if (document.hidden) continue;
-    try {
-      const response = await fetch(location.href);
-      if (!response.ok) throw new Error(response.statusText);
-      const page = new DOMParser().parseFromString(await response.text(), "text/html");
-      update(document.querySelector("main"), page.querySelector("main"));
-      connection.textContent = "";
-    } catch {
-      connection.textContent = "Not updating: the viewer does not answer.";
-    }
+    if (!document.hidden) connection.textContent = await refresh().catch(() => NO_ANSWER);
   }
 }
 
@@ -48,7 +55,7 @@ document.addEventListener("submit", event => {
 
 document.addEventListener("keydown", event => {
   if (event.key === "Escape") document.querySelector(".menu[open]")?.removeAttribute("open");
-  if (event.altKey || event.ctrlKey || event.metaKey || event.target.matches("input, select")) return;
+  if (event.altKey || event.ctrlKey || event.metaKey || event.target.matches("input, select, textarea")) return;
   const rel = { j: "next", k: "prev" }[event.key];
   if (rel) document.querySelector(`a[rel=${rel}]`)?.click();
 });
