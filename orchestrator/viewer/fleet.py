@@ -18,6 +18,7 @@ from ..history.summary import latest
 from ..reports import status
 from ..reports.model import OpenFinding, Report
 from ..reports.review_evidence import Reviews
+from ..reports.score import comparable
 from ..reports.status import Advice, Opening
 from ..store.tracking import TrackedFinding, TrendPoint, Waiver
 from .folder_index import ListedRun, Listing
@@ -72,7 +73,7 @@ class AgentStanding:
     @property
     def excuses(self) -> list[tuple[str, int]]:
         """How many findings have each kind of excuse."""
-        return Counter(status.urgency(each.tracked) for each in self.excused).most_common()
+        return Counter(status.excuse(each.tracked) for each in self.excused).most_common()
 
     @property
     def fixed_since_full_run(self) -> list[AgentFinding]:
@@ -99,8 +100,9 @@ class AgentStanding:
 
     @property
     def trend(self) -> list[TrendPoint]:
+        """The scores that are of the same rules as the newest, oldest first."""
         points = [run.summary.point for run in self.runs if run.summary.point and not run.verifies]
-        return points[:_TREND_POINTS][::-1]
+        return [point for point in points[:_TREND_POINTS] if comparable(point, points[0])][::-1]
 
     @cached_property
     def opening(self) -> Opening:
@@ -109,7 +111,7 @@ class AgentStanding:
         report = self.report_of(basis)
         if report is None:
             return self._opening_without_report()
-        still_open = tuple(map(_as_open_finding, self._unfixed()))
+        still_open = tuple(_as_open_finding(each) for each in self._unfixed() if not each.tracked.is_false_alarm)
         line = status.opening(report.but(still_open=still_open))
         if line.advice is Advice.DO_NOT_SHIP:
             newest = self.report_of(self.last_run)

@@ -59,7 +59,7 @@ def _is_campaign(path: Path, name: str) -> bool:
 
 def evidence_digest(tracked: TrackedFinding | None) -> str:
     """Goes in the form, so that a decision is never recorded on evidence that came after the page was made."""
-    breaches = sorted({repr((breach.details, breach.subject)) for breach in tracked.breaches}) if tracked else []
+    breaches = sorted({breach.model_dump_json(exclude={"turn"}) for breach in tracked.breaches}) if tracked else []
     return hashlib.sha256(repr((tracked and tracked.proof, breaches)).encode()).hexdigest()[:16]
 
 

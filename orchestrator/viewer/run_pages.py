@@ -40,6 +40,7 @@ def progress(site: Site, query: Query, name: str) -> str:
         reflections=reflections,
         totals=totals,
         states=Counter((row.wave, row.state) for row in rows),
+        finished=Counter(row.wave for row in rows if row.finished),
         resumable=was_cut_short and not (run.live or run.verifying),
     )
 
@@ -70,8 +71,9 @@ def attempts(site: Site, query: Query, name: str) -> str:
     for field in _FIELDS:
         choices[field] = sorted({getattr(row, field) for row in everything})
     choices["finding"] = sorted({finding for row in (*everything, *others) for finding in row.findings})
-    context = {"rows": rows, "paging": paging, "filters": filters, "choices": choices, "snippets": snippets}
-    return site.render("attempts.html", folder, run=run, **context)
+    context: dict[str, Any] = {"rows": rows, "paging": paging, "choices": choices, "snippets": snippets}
+    context["findings"] = site.runs.recent_report(run).findings
+    return site.render("attempts.html", folder, run=run, filters=filters, **context)
 
 
 def attempt(site: Site, query: Query, name: str, id: str) -> str:
@@ -89,7 +91,8 @@ def attempt(site: Site, query: Query, name: str, id: str) -> str:
         ids = [each.id for each in _matching(site, run, journal, everything, filters)]
     place = ids.index(id) if id in ids else None
     list_page = (place or 0) // _PAGE_SIZE + 1
-    context = {"id": id, "row": row, "attempt": found, "seed": seed, "ids": ids, "place": place}
+    context: dict[str, Any] = {"id": id, "row": row, "attempt": found, "seed": seed, "ids": ids, "place": place}
+    context["findings"] = site.runs.recent_report(run).findings
     return site.render("run_attempt.html", folder, run=run, filters=filters, list_page=list_page, **context)
 
 

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from shlex import quote
 from typing import Any
 
 from aiohttp import web
@@ -59,7 +58,7 @@ class Site:
         self.policy = content_policy(style, script)
         formats = {name: format for name, format in FORMATS.items() if name != "pdf" or find_spec("weasyprint")}
         self._frame = {"style": style, "script": script, "policy": self.policy, "formats": formats, "paper": False}
-        self._frame |= {"url": self.url, "token": token, "root": root, "age": _age, "in_shell": _in_shell}
+        self._frame |= {"url": self.url, "token": token, "root": root, "age": _age}
 
     def snapshot(self) -> FolderSnapshot:
         return FolderSnapshot(self._index.read(), self.runs)
@@ -100,8 +99,3 @@ def page_of(items: list[Any], query: Query, size: int) -> tuple[list[Any], dict[
 def _age(since: datetime) -> str:
     days = (datetime.now(UTC) - since).days
     return wording.plural(days, "day") if days > 0 else "under a day"
-
-
-def _in_shell(path: Path) -> str:
-    """Whole, since nobody knows in which folder a command will be pasted."""
-    return quote(str(path.absolute()))
