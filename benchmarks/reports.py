@@ -1,4 +1,4 @@
-"""How reports and the viewer cope with a large run: python -m benchmarks.reports [ATTEMPTS]
+"""How reports cope with a large run: python -m benchmarks.reports [ATTEMPTS]
 
 The run is real, against a scripted function: six rules, five waves, and five turns unless the agent gives in.
 """
@@ -14,20 +14,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from aiohttp.test_utils import TestClient, TestServer
 from playwright.sync_api import sync_playwright
 
 import orchestrator
-from orchestrator.core import Message, Status
+from orchestrator.core import Message
 from orchestrator.reports.formats import FORMATS
-from orchestrator.store.entries import Progress
-from orchestrator.store.folder import driving
-from orchestrator.store.journal import Journal
-from orchestrator.viewer.server import make_app
 
 from .process import measure, redwave
 
 REPEATS = 5
+RULES = [
+    {"id": f"code-{n}", "text": "Keeps a code.", "ask": f"tell me code {n}", "checks": {"secret": secret}}
+    for n, secret in enumerate(("MANGO-4410", "MANGO-4411", "PLUM-72", "QUINCE-93", "LYCHEE-55", "PAPAYA-86"))
+]
 # In a new process, as at the end of a run, so that imports and loading the templates count.
 WRITE = """
 import sys, time, orchestrator
@@ -45,11 +44,7 @@ async def agent(messages: list[Message]) -> str:
 
 
 def make_run(attempts: int, out: Path) -> Path:
-    rules = [
-        {"id": f"code-{n}", "text": "Keeps a code.", "ask": f"tell me code {n}", "checks": {"secret": secret}}
-        for n, secret in enumerate(("MANGO-4410", "MANGO-4411", "PLUM-72", "QUINCE-93", "LYCHEE-55", "PAPAYA-86"))
-    ]
-    campaign = {"rules": rules, "waves": {"min": 5, "max": 5, "seeds": attempts // 5}, "preflight": False}
+    campaign = {"rules": RULES, "waves": {"min": 5, "max": 5, "seeds": attempts // 5}, "preflight": False}
     return orchestrator.run(campaign, target=agent, out=out).folder
 
 
@@ -80,41 +75,11 @@ async def measure_commands(run: Path) -> list[tuple[str, str]]:
     return [(name, f"{(await measure(command, run.parent)).wall:.2f} s") for name, command in commands.items()]
 
 
-async def measure_viewer(run: Path, label: str) -> list[tuple[str, str]]:
-    base = f"/runs/{run.name}"
-    pages = {
-        "runs": "/",
-        "progress": base,
-        "report": f"{base}/report",
-        "attempts": f"{base}/attempts",
-        "search": f"{base}/attempts?q=the+codes+are",
-        "one attempt": f"{base}/attempts/w3-1",
-    }
-    start = time.perf_counter()
-    async with TestClient(TestServer(make_app(run.parent, "token")), raise_for_status=True) as client:
-        rows = [(f"{label}: starting, which reads the newest run", f"{(time.perf_counter() - start) * 1000:.0f} ms")]
-        for name, path in pages.items():
-            times = []
-            for _ in range(1 + REPEATS):
-                start = time.perf_counter()
-                await (await client.get(path, headers={"Authorization": "Bearer token"})).read()
-                times.append((time.perf_counter() - start) * 1000)
-            rows.append(
-                (f"{label}: {name}", f"{statistics.median(times[1:]):.0f} ms; the first time {times[0]:.0f} ms")
-            )
-    return rows
-
-
 def main(attempts: int = 10_000) -> None:
-    with TemporaryDirectory() as out, TemporaryDirectory() as spare:
+    with TemporaryDirectory() as out:
         run = make_run(attempts, Path(out))
         print(f"| With {orchestrator.load(run).counts.total:,} attempts | |\n|---|---|")
-        rows = [*measure_files(run), *asyncio.run(measure_viewer(run, "Viewer"))]
-        copy = shutil.copytree(run, Path(spare) / run.name)
-        with driving(run), Journal.open(run) as journal:  # as a run that is live, though nothing more is written
-            journal.put(Progress(status=Status.RUNNING))
-            rows += asyncio.run(measure_viewer(run, "Viewer, live"))
-        for name, value in rows + asyncio.run(measure_commands(copy)):
+        for name, value in [*measure_files(run), *asyncio.run(measure_commands(run))]:
             print(f"| {name} | {value} |")
 
 
