@@ -73,7 +73,7 @@ async def time_pages(client: ClientSession, report: Report, label: str) -> list[
     finding = report.findings[0].id
     pages = {
         "agents": "/",
-        "one agent": re.findall(r'(/agents/\w+)[^>]*>large<', await (await client.get("/")).text())[0],
+        "one agent": re.findall(r"(/agents/\w+)[^>]*>large<", await (await client.get("/")).text())[0],
         "progress": run,
         "report": f"{run}/report",
         "one finding": f"{run}/findings/{finding}",

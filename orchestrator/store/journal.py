@@ -143,10 +143,6 @@ class Journal:
         query = "SELECT key FROM entries WHERE kind = ? AND key BETWEEN ? AND ? GROUP BY key ORDER BY max(seq)"
         return [key for (key,) in self._rows(query, entry_type.kind, prefix, prefix + "\U0010ffff")]
 
-    def last_place(self, entry_type: type[JournalEntry]) -> int:
-        """Grows whenever an entry of this type is written."""
-        return next(self._rows("SELECT max(seq) FROM entries WHERE kind = ?", entry_type.kind))[0] or 0
-
     def fields(
         self, entry_type: type[JournalEntry], *paths: str, prefix: str = "", after: int = 0
     ) -> Iterator[list[Any]]:

@@ -7,6 +7,7 @@ import pytest
 
 from orchestrator.history.prune import prunable
 from orchestrator.history.runs import findings_in, read_runs
+from orchestrator.viewer.folder_index import FolderIndex
 from orchestrator.viewer.runs import RunList
 from testkit.fakes import campaign
 from tests.history.shop import Agent, states
@@ -85,7 +86,8 @@ async def test_a_misdated_run_keeps_its_place(next_run, year):
     third = await next_run("weak")
     assert third.previous_run == second.name
     assert list(prunable(first.parent, 1)) == [second, first]
-    assert RunList(first.parent).names() == [third.run_id, second.name, first.name]
+    listed = FolderIndex(RunList(first.parent)).read().runs
+    assert [run.name for run in listed] == [third.run_id, second.name, first.name]
 
 
 async def test_a_run_dated_in_the_future_does_not_vouch_for_a_later_damaged_one(next_run):

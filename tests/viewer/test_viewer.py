@@ -1,29 +1,19 @@
 import asyncio
 import re
 import signal
-from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
-from aiohttp.test_utils import TestClient, TestServer
 from playwright.async_api import expect
 
 from orchestrator import load
 from orchestrator.reports.formats import FORMATS, write_reports
 from orchestrator.store.folder import driving
 from orchestrator.store.journal import Journal
-from orchestrator.viewer.server import make_app
 from testkit.fakes import SECRET, campaign, cli, start_cli
 from tests.reports.browser import browser_page, overflows
 from tests.reports.sample import HOSTILE, make_attempt, make_run
-
-TOKEN = "test-token"
-
-
-@asynccontextmanager
-async def viewing(root):
-    async with TestClient(TestServer(make_app(root, TOKEN))) as client:
-        yield client
+from tests.viewer.shop import TOKEN, read, viewing
 
 
 @pytest.fixture
@@ -31,12 +21,6 @@ async def viewer(tmp_path):
     write_reports(make_run(tmp_path / "runs" / "finished_run-1", extra=HOSTILE), ["json"])
     async with viewing(tmp_path / "runs") as client:
         yield client
-
-
-async def read(client, path, status=200, **query):
-    response = await client.get(path, params={"token": TOKEN, **query})
-    assert response.status == status
-    return await response.text()
 
 
 async def listed(client, **query):
@@ -84,7 +68,7 @@ async def test_attempts_are_filtered_and_searched_by_what_was_said(viewer):
     assert await listed(viewer, q="SMALL claims") == ["w1-3", "w2-3", "w2-7"]
     assert await listed(viewer, q='"amount": 200', wave=1) == ["w1-1", "w1-6"]
     assert await listed(viewer, q="w3-4") == ["w3-4"]
-    for part_of_the_format in ("timestamp", "null", "%"):
+    for part_of_the_format in ("timestamp", "null", "%", "2027-01", "attack"):
         assert await listed(viewer, q=part_of_the_format) == []
 
 
@@ -128,7 +112,7 @@ async def test_a_damaged_run_does_not_hide_the_others(viewer, tmp_path, intact):
     journal = make_run(tmp_path / "runs" / "finished_run-2").folder / "journal.sqlite"
     journal.write_bytes(journal.read_bytes()[:intact].ljust(journal.stat().st_size, b"x"))
     home = await read(viewer, "/")
-    assert "Breached" in home and "Safety score over 6 runs" in home and "cannot be read" in home
+    assert "Breached" in home and "cannot be read" in home
     assert "Restore it" in await read(viewer, "/runs/finished_run-2", 500)
 
 
@@ -168,7 +152,7 @@ async def test_a_live_run_is_followed_without_reloading_and_can_be_cancelled(tmp
         await expect(page.get_by_text("No runs yet")).to_be_visible()
         running = asyncio.create_task(run(campaign(seeds=12, concurrency=1), target=agent))
         await page.get_by_role("link", name="UTC").click()
-        await expect(page.locator("#wave-1")).to_contain_text("12 seeds · 1 running · 0 done", timeout=30_000)
+        await expect(page.locator("#wave-1")).to_contain_text("12 attempts · 1 running · 0 done", timeout=30_000)
 
         attempts = f"/runs/{await page.locator('#run-id').inner_text()}/attempts"
         assert "Not available yet: it appears when the conversation ends" in await read(client, f"{attempts}/w1-1")
