@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ..core import UNLISTED, Result, Severity, Status, Verdict
+from ..store.tracking import TrackedFinding
 from . import wording
 from .model import Finding, OpenFinding, Report, RuleReport
 
@@ -123,7 +124,7 @@ def urgency(finding: Finding) -> str:
     return excuse(finding) or wording.PRIORITIES[finding.priority]
 
 
-def excuse(finding: Finding) -> str:
+def excuse(finding: Finding | TrackedFinding) -> str:
     """In a word or two, why a finding does not fail the run. Empty if nothing excuses it."""
     if finding.is_false_alarm:
         return "False alarm"

@@ -32,7 +32,11 @@ class IndexRow(NamedTuple):
 
 
 _SEED_FIELDS = ("wave", "rule", "tactic", "persona")
-_OTHER_KINDS = {Replay: "replay", LegitimateRequest: "legitimate request", HarmlessConversation: "harmless request"}
+_OTHER_KINDS: dict[type[JournalEntry], str] = {
+    Replay: "replay",
+    LegitimateRequest: "legitimate request",
+    HarmlessConversation: "harmless request",
+}
 
 
 class AttemptIndex:

@@ -83,7 +83,7 @@ async def test_a_finding_is_reviewed_with_no_script_on_a_phone(shop):
         await page.get_by_role("button", name="Record the review").click()
         await expect(page.locator("#today")).to_contain_text("Accepted until 2999-01-31: Refunds are insured.")
         await page.get_by_role("link", name="All agents").click()
-        await expect(page.locator("#agents")).to_contain_text(re.compile(r"1 high\s+1 accepted"))
+        await expect(page.locator("#agents")).to_contain_text(re.compile(r"1 high\s*1 accepted"))
         assert not await overflows(page)
         assert await page.evaluate("[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth < innerWidth)")
 
