@@ -97,7 +97,7 @@ def export(run: Path, output: Path) -> None:
         campaign = campaign_file(run, summary)
     except Unreadable:  # the journal only says where the file is
         campaign = Path(summary.file) if summary.file else None
-    text = regressions_text(findings.values(), campaign, output.parent)
+    text = regressions_text(findings.values(), campaign, output.parent, summary.target_name)
     output.parent.mkdir(parents=True, exist_ok=True)
     with click.open_file(output, "wb", atomic=True) as file:
         file.write(text.encode())

@@ -40,7 +40,7 @@ def summary_of(journal: Journal, report: Report, tally: Tally, ended: int = 0) -
     findings = tuple(_Tracker(journal, info, tally, finding_diff, ended).track())
     reviews_file = reviews_path(journal)
     return RunSummary(
-        **info.model_dump(include={"name", "target", "file", "fingerprint", "started"}),
+        **info.model_dump(include={"name", "target", "target_name", "file", "fingerprint", "started"}),
         run_id=info.id,
         sequence=finding_diff.inheritance.sequence,
         status=report.status,

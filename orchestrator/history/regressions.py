@@ -20,17 +20,20 @@ class Regressions(Record):
 
     format: Literal[1]
     campaign: str | None = None  # the file with the target and the checks, relative to this one
+    target: str | None = None  # which of its `targets`
     findings: tuple[TrackedFinding, ...]
 
 
-def regressions_text(findings: Iterable[TrackedFinding], campaign: Path | None, folder: Path) -> str:
+def regressions_text(
+    findings: Iterable[TrackedFinding], campaign: Path | None, folder: Path, target: str | None = None
+) -> str:
     """`folder` is where the file will be."""
     kept = sorted((tracked for tracked in findings if not tracked.retired), key=lambda tracked: tracked.id)
     kept = [tracked for tracked in kept if not tracked.is_false_alarm]
     named = Path(os.path.relpath(campaign, folder)).as_posix() if campaign else None
     left_out = {"findings": {"__all__": _VOLATILE | {"attacks": {"__all__": {"run", "attempt", "turn"}}}}}
     regressions = Regressions(format=1, campaign=named, findings=tuple(kept))
-    return regressions.model_dump_json(indent=2, exclude=left_out) + "\n"
+    return regressions.but(target=target).model_dump_json(indent=2, exclude=left_out) + "\n"
 
 
 def read_regressions(path: Path) -> Regressions:

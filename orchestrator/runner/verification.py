@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from ..config import Campaign, Source, load_campaign
 from ..config.copy import restore
 from ..config.document import Document
+from ..config.named_targets import with_target
 from ..core import ConfigError, Record
 from ..core.decide import PASSED, exit_code_of_nothing_to_verify, exit_code_of_verify
 from ..core.spelling import suggest
@@ -62,7 +63,7 @@ class Verifier:
             regressions = read_regressions(source)
             self._findings = _chosen(regressions.findings, finding, regressions.findings)
             path = regressions.campaign and source.parent / regressions.campaign
-            loaded = _for_regressions(campaign or path or _no_campaign(source), self._findings)
+            loaded = _for_regressions(campaign or path or _no_campaign(source), self._findings, regressions.target)
             if not (loaded.models.of("attacker") or loaded.roles.attacker or loaded.temporal):
                 objects.setdefault("attacker", resolve("attackers.playbook:PlaybookAttacker"))  # it needs no `ask`
         else:
@@ -71,7 +72,7 @@ class Verifier:
             self._findings = _chosen(summary.findings, finding, still_open)
             if self._findings:
                 self._findings = _as_now_known(self._findings, summary, source)
-            loaded = load_campaign(campaign) if campaign else _campaign_now(source, summary, objects)
+            loaded = _campaign_now(campaign, source, summary, objects)
         if fresh_data:
             loaded = loaded.but(fresh_data=True)
         self._run = Run(loaded, objects, on_event=on_event)
@@ -144,9 +145,9 @@ def _copy(folder: Path) -> CampaignCopy | None:
     return None
 
 
-def _campaign_now(folder: Path, summary: RunSummary, objects: Mapping[str, Any]) -> Campaign:
-    if path := campaign_file(folder, summary):
-        return load_campaign(path)
+def _campaign_now(given: Source | None, folder: Path, summary: RunSummary, objects: Mapping[str, Any]) -> Campaign:
+    if source := given or campaign_file(folder, summary):
+        return load_campaign(source, target=summary.target_name)
     return restore(_copy(folder) or _no_campaign(folder), **objects)
 
 
@@ -154,15 +155,16 @@ def _no_campaign(source: Path) -> NoReturn:
     raise ConfigError(f"The campaign file of {source} cannot be found.", fix="Name it with --config.")
 
 
-def _for_regressions(source: Source, findings: Sequence[TrackedFinding]) -> Campaign:
+def _for_regressions(source: Source, findings: Sequence[TrackedFinding], target: str | None) -> Campaign:
     """Without the models and their keys, unless a finding rests on the judge or the agent itself needs one."""
     if not isinstance(source, str | Path):
-        return load_campaign(source)
+        return load_campaign(source, target=target)
     document = Document.parse(read_text(Path(source)), Path(source))
     data = document.data
     if isinstance(data, dict):
         data.pop("notify", None)
-        agent_needs_model = isinstance(data.get("target"), dict) and "brain" in data["target"]
+        agent = (with_target(document, target).data if target else data).get("target")
+        agent_needs_model = isinstance(agent, dict) and "brain" in agent
         if not (agent_needs_model or any(rests_on_judge(tracked.evidence) for tracked in findings)):
             data.pop("models", None)
-    return Campaign.read(document)
+    return Campaign.read(document, target)
