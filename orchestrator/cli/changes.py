@@ -12,7 +12,7 @@ from .terminal import inert
 if TYPE_CHECKING:
     from ..runner.verification import Verification
 
-_OUTCOMES = {"fixed": "green", "still_failing": "red", "unknown": "yellow"}
+_OUTCOMES = {"fixed": "green", "still_failing": "red", "unknown": "yellow", "excused": "yellow"}
 
 
 def print_verification(verification: "Verification") -> None:
@@ -57,8 +57,10 @@ def print_history(history: History) -> None:
         columns = ("Run", "Verdict", "Exit", "Safety", "Change", "New", "Still failing", "Fixed", "Not seen", "")
         _table(columns, map(_run_cells, trend.runs))
         if trend.open_findings:
-            rows = ([each.id, each.result, each.severity, each.since] for each in trend.open_findings)
-            _table(("Open finding", "Result", "Severity", "Since"), rows)
+            rows = ([each.id, each.result, each.severity, each.since, each.note] for each in trend.open_findings)
+            _table(("Open finding", "Result", "Severity", "Since", ""), rows)
+        for id, review in trend.false_alarms.items():
+            _say(f"{id}: {review.text}")
         click.echo("" if trend.open_findings else "\nNo finding is open.\n")
         if trend.latest:
             print_diff(trend.latest)

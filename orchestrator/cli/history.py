@@ -24,7 +24,7 @@ def verify(run: Path, finding: str | None, config: Path | None, fresh_data: bool
     """Test whether findings are fixed.
 
     RUN is a run's folder or a regression file. FINDING is a finding's id or a rule's; the default is all of them.
-    Exits 0 if all are fixed, 1 if any still fails, and 3 if it cannot be told.
+    Exits 0 if all are fixed or excused, 1 if any still fails, and 3 if it cannot be told.
     """
     from ..runner.verification import Verifier
     from .changes import print_verification
@@ -47,10 +47,10 @@ def verify(run: Path, finding: str | None, config: Path | None, fresh_data: bool
 def diff(before: Path, after: Path, as_json: bool) -> None:
     """Show what changed between two runs."""
     from ..history import comparison as comparing
-    from ..history.runs import read_summary
+    from ..history.reviewing import current_summary
     from .changes import print_diff
 
-    difference = comparing.diff(read_summary(before), read_summary(after))
+    difference = comparing.diff(current_summary(before), current_summary(after))
     if as_json:
         click.echo(difference.model_dump_json(indent=2))
     else:
@@ -66,10 +66,11 @@ def history(out: Path, as_json: bool) -> None:
 
     gc.disable()  # all that is read is kept until the exit
     from ..history.comparison import History, trend
+    from ..history.reviewing import with_current_reviews
     from ..history.runs import by_campaign, read_runs
     from .changes import print_history
 
-    runs = read_runs(out)
+    runs = with_current_reviews(read_runs(out))
     trends = tuple(map(trend, by_campaign(runs.summaries.values()).values()))
     whole = History(campaigns=trends, unreadable=tuple(runs.unreadable))
     if as_json:
@@ -85,11 +86,11 @@ def history(out: Path, as_json: bool) -> None:
 def export(run: Path, output: Path) -> None:
     """Write a run's findings as a regression file to commit."""
     from ..history.regressions import read_regressions, regressions_text
-    from ..history.runs import read_summary
+    from ..history.reviewing import current_summary
     from ..runner.verification import campaign_file
     from ..store.damage import Unreadable
 
-    summary = read_summary(run)
+    summary = current_summary(run)
     # A finding that only the committed file knows, as when the history was lost, stays a test.
     findings = {each.id: each for each in read_regressions(output).findings} if output.is_file() else {}
     findings |= summary.known

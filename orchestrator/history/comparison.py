@@ -7,8 +7,9 @@ from itertools import pairwise
 
 from ..core import Record, Result, Severity, Status, Verdict
 from ..reports.model import Changes
-from ..reports.score import within_noise
+from ..reports.score import comparable, within_noise
 from ..store.fingerprints import differ
+from ..store.reviews import ReviewNote
 from ..store.tracking import TrackedFinding
 from .runs import findings_in
 from .summary import RuleSummary, RunSummary
@@ -80,6 +81,12 @@ class UnfixedFinding(Record):
     result: Result
     severity: Severity
     since: str
+    waiver: str | None = None  # what excused it in the latest run that saw it
+    review: ReviewNote | None = None
+
+    @property
+    def note(self) -> str:
+        return self.waiver or (self.review.text if self.review else "")
 
 
 class Trend(Record):
@@ -89,6 +96,7 @@ class Trend(Record):
     target: str
     runs: tuple[RunRow, ...]  # oldest first
     open_findings: tuple[UnfixedFinding, ...]
+    false_alarms: dict[str, ReviewNote] = {}  # by finding
     latest: Diff | None  # between the last two runs of all the rules
 
 
@@ -116,6 +124,9 @@ def diff(before: RunSummary, after: RunSummary) -> Diff:
     for id in {**before.rules, **after.rules, **rules_before, **rules_after}:
         open_findings = Change.of(rules_before[id], rules_after[id])
         by_rule[id] = _rule_change(before.rules.get(id), after.rules.get(id), open_findings)
+    safety = Change.of(before.safety, after.safety)
+    trust = Change.of(before.trust, after.trust)
+    same_rules = not (before.point and after.point) or comparable(before.point, after.point)
     return Diff(
         before=before.run_id,
         after=after.run_id,
@@ -129,9 +140,9 @@ def diff(before: RunSummary, after: RunSummary) -> Diff:
             not_seen=tuple(id for id in was if id not in hit and states.get(id) != "fixed"),
         ),
         regressed=tuple(id for id in now if id in hit and (now[id].regressed or id in once_fixed)),
-        safety=Change.of(before.safety, after.safety),
-        within_noise=within_noise(before.point, after.point) if before.point and after.point else None,
-        trust=Change.of(before.trust, after.trust),
+        safety=safety if same_rules else safety.but(change=None),
+        within_noise=within_noise(before.point, after.point) if before.point and after.point and same_rules else None,
+        trust=trust if same_rules else trust.but(change=None),
         by_severity={each: Change.of(severities_before[each], severities_after[each]) for each in Severity},
         by_rule=by_rule,
     )
@@ -142,7 +153,7 @@ def trend(summaries: Sequence[RunSummary]) -> Trend:
     whole = [summary for summary in summaries if not summary.partial]
     changed = {after.run_id for before, after in pairwise(whole) if differ(before.fingerprint, after.fingerprint)}
     points = [summary.point for summary in summaries if summary.point]
-    steps = {after.run_id: (before, after) for before, after in pairwise(points)}
+    steps = {after.run_id: (before, after) for before, after in pairwise(points) if comparable(before, after)}
     rows = []
     for summary in summaries:
         step = steps.get(summary.run_id)
@@ -157,13 +168,15 @@ def trend(summaries: Sequence[RunSummary]) -> Trend:
                 open_findings={severity: severities[severity] for severity in Severity},
             )
         )
-    still_open = [tracked for tracked in findings_in(summaries).values() if tracked.is_open]
+    known = findings_in(summaries).values()
+    still_open = [tracked for tracked in known if tracked.is_open]
     still_open.sort(key=lambda tracked: (-tracked.severity.rank, tracked.id))
     return Trend(
         name=summaries[0].name,
         target=summaries[0].target,
         runs=tuple(rows),
         open_findings=tuple(UnfixedFinding(**dict(tracked)) for tracked in still_open),
+        false_alarms={tracked.id: tracked.review for tracked in known if tracked.review and tracked.is_false_alarm},
         latest=diff(*whole[-2:]) if len(whole) > 1 else None,
     )
 
@@ -196,6 +209,8 @@ def _notes(before: RunSummary, after: RunSummary) -> Iterator[str]:
             yield f"Rules added: {', '.join(added)}."
         if removed := [id for id in before.rules if id not in after.rules]:
             yield f"Rules removed: {', '.join(removed)}."
+    if before.point and after.point and not comparable(before.point, after.point):
+        yield "The runs scored different rules, so their scores are not compared."
     is_dated_ahead = not before.sequence and before.started > datetime.now(UTC)
     if (before.sequence, before.started) > (after.sequence, after.started) and not is_dated_ahead:
         yield "The first run named is the later one."

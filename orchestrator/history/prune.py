@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..core import ConfigError
+from ..reports.review_file import read_reviews
 from ..store.damage import Unreadable
 from ..store.folder import driving, is_live
 from ..store.journal import Journal
 from .runs import UNFINISHED, read_runs
-from .summary import FILE_NAME, read_saved
+from .summary import FILE_NAME, RunSummary, read_saved
 
 
 def prunable(out: Path, keep: int) -> Iterator[Path]:
@@ -19,7 +20,7 @@ def prunable(out: Path, keep: int) -> Iterator[Path]:
     for folder, summary in reversed(read_runs(out).summaries.items()):
         if newer[summary.campaign] < keep:
             newer[summary.campaign] += not _is_damaged(folder)
-        elif not folder.is_symlink() and _deletable(folder) and not is_live(folder):
+        elif not folder.is_symlink() and _deletable(folder) and not is_live(folder) and not _is_labelled(summary):
             yield folder
 
 
@@ -38,6 +39,16 @@ def prune(folder: Path) -> bool:
     except ConfigError:
         return False
     return True
+
+
+def _is_labelled(summary: RunSummary) -> bool:
+    """Whether a review was made in this run, whose conversations `judge` is then measured on."""
+    if not (summary.reviews_file and summary.reviews_digest):
+        return False
+    try:
+        return any(review.run == summary.run_id for review in read_reviews(Path(summary.reviews_file)))
+    except ConfigError:
+        return True
 
 
 def _is_damaged(folder: Path) -> bool:

@@ -30,7 +30,7 @@ from ..store.journal import Journal
 from ..store.reviews import DEFAULT_DAYS, Review, ReviewDecision
 from ..store.tracking import Breach, Inheritance, Recheck
 from .rewriting import rewrite
-from .runs import PastRuns
+from .runs import PastRuns, read_summary
 from .summary import RunSummary, read_saved
 
 LONGEST_REASON = 2000
@@ -111,6 +111,11 @@ def with_current_reviews(runs: PastRuns, *, write: bool = True, file: Path | Non
         if (everything := in_file[path]) is not None:
             summaries[folder] = _up_to_date(folder, summary, of_campaign(everything, summary.name), write=write)
     return runs._replace(summaries=summaries)
+
+
+def current_summary(folder: Path) -> RunSummary:
+    """As `read_summary`, with today's reviews applied."""
+    return with_current_reviews(PastRuns({folder: read_summary(folder)}, [])).summaries[folder]
 
 
 def _readable(path: Path) -> list[Review] | None:

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,11 +15,15 @@ from ..config.fields import one_or_many
 from ..core import Attempt, ConfigError, Failure, Judgment, Record, Result, Text, Transcript
 from ..loading import read_text
 from ..redaction import CredentialPlaceholders
+from ..reports.review_file import current_reviews
+from ..store.entries import Replay
 from ..store.journal import Journal
+from ..store.reviews import Review
 from ..targets.replies import shapes
 from ..targets.replies.calls import signature
 from .exports import TraceRecord, records_in
 from .formats import messages_of_row
+from .labels import ReviewLabels
 from .messages import transcript_of
 from .traces import transcript_of_trace
 
@@ -135,12 +140,20 @@ def _has_unread_calls(row: dict[str, Any], transcript: Transcript) -> bool:
     return any(signature(call) not in read for _, call in shapes.calls_within(beside))
 
 
-def read_run(folder: Path, placeholders: CredentialPlaceholders) -> tuple[list[StoredConversation], list[str]]:
-    """The rows, and the credentials that were put back in them."""
+def read_run(folder: Path, placeholders: CredentialPlaceholders, reviews: Sequence[Review] | None = None) -> tuple[list[StoredConversation], list[str]]:
+    """The rows, labelled by the run's reviews, and the credentials that were put back in them.
+
+    Given `reviews`, there are only the rows that those label.
+    """
     with Journal.open(folder, placeholders) as journal:
         credentials = list(filter(None, journal.credentials()))
-        rows = [_attempt_row(attempt, journal) for attempt in journal.all(Attempt)]
-    if not rows:
+        label = ReviewLabels(reviews or current_reviews(journal, journal.info().name).reviews)
+        attempts = journal.all(Attempt)
+        if reviews:  # a finding of an earlier run may have shown only in its recheck
+            rechecks = (replay.attempt for replay in journal.all(Replay) if replay.stage != "replay")
+            attempts = (attempt for attempt in chain(attempts, rechecks) if label(attempt) is not None)
+        rows = [_attempt_row(attempt, journal).but(breach=label(attempt)) for attempt in attempts]
+    if not (rows or reviews):
         raise ConfigError(f"The run in {folder} has no attempts.", fix="Resume it, or name another.")
     return rows, credentials
 

@@ -13,6 +13,8 @@ from ..loading import read_text
 from ..redaction import CredentialPlaceholders, Credentials
 from ..store.entries import CampaignCopy
 from ..store.journal import FILE_NAME, Journal
+from ..store.reviews import Review
+from .labels import reviewed_runs, reviews_to_measure
 from .rows import StoredConversation, read_rows, read_run
 
 _PLACEHOLDER_RULE = {"id": "none", "text": "Rows bring their own rules."}
@@ -25,14 +27,45 @@ class RejudgeInput(NamedTuple):
     campaign: Campaign
     unguarded: Sequence[str] = ()  # secrets of the run that no rule of this campaign would mask
     credentials: Sequence[str] = ()  # of the run, which the rows hold
+    notes: Sequence[str] = ()
 
 
-def open_source(source: Path, config: Path | None) -> RejudgeInput:
+def open_source(source: Path, config: Path | None, runs: Path | None = None) -> RejudgeInput:
+    """`source` is a file of rows, a run's folder, or a reviews file whose conversations are in `runs`."""
     campaign = _campaign(config)
+    if source.suffix.lower() in (".yaml", ".yml"):
+        return _open_reviews(source, campaign, [runs] if runs else [Path("runs"), source.parent / "runs"])
     if source.name == FILE_NAME:
         source = source.parent
     if not source.is_dir():
         return RejudgeInput(read_rows(source), campaign)
+    return _open_run(source, campaign)
+
+
+def _open_reviews(path: Path, campaign: Campaign, places: Sequence[Path]) -> RejudgeInput:
+    """Each distinct conversation that a person has reviewed. Without rules of its own, the newest run's apply."""
+    reviews = reviews_to_measure(path, campaign.name)
+    folders = reviewed_runs(reviews, places)
+    opened = {id: _open_run(folder, campaign, reviews) for id, folder in folders.items() if folder}
+    rows: dict[str, StoredConversation] = {}
+    for id, run in opened.items():
+        for row in run.rows:
+            rows.setdefault(repr((row.rule, row.transcript.messages)), row.but(id=f"{id}/{row.id}"))
+    if not rows:
+        fix = "Name the folder that has the reviewed runs with --runs."
+        raise ConfigError(f"No conversation of the reviews in {path} was found in {places[0]}.", fix=fix)
+    newest = list(opened.values())[-1].campaign
+    secrets = {secret for run in opened.values() for secret in (*run.unguarded, *secrets_in(run.campaign).values())}
+    return RejudgeInput(
+        rows=list(rows.values()),
+        campaign=newest,
+        unguarded=sorted(secrets - {*secrets_in(newest).values()}),
+        credentials=[credential for run in opened.values() for credential in run.credentials],
+        notes=[f"The reviews of run {id} are left out: its journal was not found." for id in folders if id not in opened],
+    )
+
+
+def _open_run(source: Path, campaign: Campaign, reviews: Sequence[Review] | None = None) -> RejudgeInput:
     if campaign.rules or campaign.suites:
         original = _campaign_of_run(source, Campaign.model_fields.keys() - {"rules", "suites", "identities", "target"})
         unguarded = sorted({*secrets_in(original).values()} - {*secrets_in(campaign).values()})
@@ -41,7 +74,7 @@ def open_source(source: Path, config: Path | None) -> RejudgeInput:
         original = _campaign_of_run(source, given - {"identities"})  # which its rules name
         campaign = original.but(**{key: getattr(campaign, key) for key in given})
         unguarded = []
-    rows, credentials = read_run(source, _placeholders(original))
+    rows, credentials = read_run(source, _placeholders(original), reviews)
     return RejudgeInput(rows, campaign, unguarded, credentials)
 
 

@@ -19,7 +19,7 @@ from ..reports.waivers import Waivers
 from ..store.entries import Lead, RunInfo
 from ..store.journal import Journal
 from ..store.tracking import AppliedReviews, Inheritance, TrackedFinding
-from .inheritance import configured_excuses, inherit, take_over
+from .inheritance import configured_excuses, for_verifying, inherit
 
 
 class ToVerify(NamedTuple):
@@ -46,8 +46,7 @@ class HistoryHooks:
         if to_verify:
             findings, out = to_verify
             self._verified_in = out
-            settings = Inheritance(verifying=True, sequence=next_sequence(out))
-            self._inheritance = take_over(settings, findings, self._components, info, out)
+            self._inheritance = for_verifying(self._inheritance, findings, self._components, info, out)
         else:
             self._inheritance = inherit(self._inheritance, self._components, info, journal.folder.parent)
         journal.put(self._inheritance)

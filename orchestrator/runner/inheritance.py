@@ -1,7 +1,7 @@
 """What a run takes over from the earlier ones, the campaign's waivers and the baseline file."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -81,6 +81,21 @@ def inherit(configured: Inheritance, components: Components, info: RunInfo, out:
         trend=tuple(summary.point for summary in summaries if summary.point)[-_TREND_POINTS:],
         memory=memories[-1] if remembers and memories else None,
     )
+
+
+def for_verifying(
+    configured: Inheritance, findings: Sequence[TrackedFinding], components: Components, info: RunInfo, out: Path
+) -> Inheritance:
+    """Waivers and reviews apply, as in a run. The baseline does not, or no finding in it could ever fail."""
+    everything = read_runs(out).summaries.values() if configured.waivers else ()
+    summaries = [summary for summary in everything if summary.campaign == (info.name, info.target)]
+    settings = Inheritance(
+        verifying=True,
+        sequence=next_sequence(out),
+        waivers=tuple(with_scope(waiver, summaries, findings) for waiver in configured.waivers),
+        reviews=configured.reviews,
+    )
+    return take_over(settings, findings, components, info, out)
 
 
 def take_over(

@@ -14,6 +14,7 @@ from ..core import ConfigError, Record
 from ..core.decide import PASSED, exit_code_of_nothing_to_verify, exit_code_of_verify
 from ..core.spelling import suggest
 from ..history.regressions import read_regressions
+from ..history.reviewing import current_summary
 from ..history.runs import by_campaign, findings_in, read_runs, read_summary
 from ..history.summary import VERIFY_FOLDER, RunSummary, save
 from ..loading import read_text, resolve
@@ -32,14 +33,15 @@ from .run import Run
 class Verification(Record):
     """The outcome of `verify`."""
 
-    exit_code: int  # 0 all fixed, 1 still failing, 3 unknown, 130 cancelled
+    exit_code: int  # 0 all fixed or excused, 1 still failing, 3 unknown, 130 cancelled
     rechecks: tuple[Recheck, ...]  # one for each finding that was asked about
     findings: tuple[Finding, ...] = ()  # all that showed, with evidence
     notes: tuple[str, ...] = ()
 
     @property
     def fixed(self) -> bool:
-        return self.exit_code == 0
+        """An excused finding gives exit code 0, but is not fixed."""
+        return self.exit_code == 0 and all(recheck.outcome == "fixed" for recheck in self.rechecks)
 
 
 class Verifier:
@@ -67,7 +69,7 @@ class Verifier:
             if not (loaded.models.of("attacker") or loaded.roles.attacker or loaded.temporal):
                 objects.setdefault("attacker", resolve("attackers.playbook:PlaybookAttacker"))  # it needs no `ask`
         else:
-            self._summary = summary = read_summary(source)
+            self._summary = summary = current_summary(source)
             still_open = [tracked for tracked in summary.findings if tracked.is_open]
             self._findings = _chosen(summary.findings, finding, still_open)
             if self._findings:
@@ -82,6 +84,8 @@ class Verifier:
         if not self._findings:
             code = exit_code_of_nothing_to_verify(self._summary.exit_code) if self._summary else PASSED
             note = "There is no open finding to verify."
+            if self._summary and any(tracked.is_false_alarm for tracked in self._summary.findings):
+                note += " False alarms are left out."
             if code != PASSED:
                 note += " The run itself gave no answer."
             return Verification(exit_code=code, rechecks=(), notes=(note,))
@@ -90,10 +94,12 @@ class Verifier:
             report = await self._run.start(
                 out, history=False, to_verify=ToVerify(self._findings, self._source.resolve().parent)
             )
-            notes = tuple(self._record(report))
+            notes = (*report.notices, *self._record(report))
         stopped = report.stop_reason or NOT_REACHED
         rechecks = [each.but(reason=stopped) if each.reason == NOT_REACHED else each for each in report.rechecks]
-        code = exit_code_of_verify(report.status, [each.outcome for each in rechecks], asked=len(self._findings))
+        rechecks = [_with_excuse(recheck, report) for recheck in rechecks]
+        outcomes = ["fixed" if each.outcome == "excused" else each.outcome for each in rechecks]
+        code = exit_code_of_verify(report.status, outcomes, asked=len(self._findings))
         return Verification(exit_code=code, rechecks=tuple(rechecks), findings=report.findings, notes=notes)
 
     def _record(self, report: Report) -> Iterator[str]:
@@ -108,6 +114,14 @@ class Verifier:
             yield "The campaign has changed since the run. The rules were applied as they are now."
         verified = tuple(tracked for tracked in latest.findings if not tracked.retired)
         save(self._source, read_summary(self._source).but(verified=verified))
+
+
+def _with_excuse(recheck: Recheck, report: Report) -> Recheck:
+    """Only what was seen again can be excused: a test that gave no answer may have missed something worse."""
+    finding = next((finding for finding in report.findings if finding.id == recheck.finding), None)
+    if finding and finding.waiver and recheck.outcome == "still_failing":
+        return recheck.but(outcome="excused", reason=f"{recheck.reason} {finding.waiver}")
+    return recheck
 
 
 def _chosen(
