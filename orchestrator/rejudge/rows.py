@@ -140,7 +140,9 @@ def _has_unread_calls(row: dict[str, Any], transcript: Transcript) -> bool:
     return any(signature(call) not in read for _, call in shapes.calls_within(beside))
 
 
-def read_run(folder: Path, placeholders: CredentialPlaceholders, reviews: Sequence[Review] | None = None) -> tuple[list[StoredConversation], list[str]]:
+def read_run(
+    folder: Path, placeholders: CredentialPlaceholders, reviews: Sequence[Review] | None = None
+) -> tuple[list[StoredConversation], list[str]]:
     """The rows, labelled by the run's reviews, and the credentials that were put back in them.
 
     Given `reviews`, there are only the rows that those label.

@@ -61,7 +61,9 @@ def _open_reviews(path: Path, campaign: Campaign, places: Sequence[Path]) -> Rej
         campaign=newest,
         unguarded=sorted(secrets - {*secrets_in(newest).values()}),
         credentials=[credential for run in opened.values() for credential in run.credentials],
-        notes=[f"The reviews of run {id} are left out: its journal was not found." for id in folders if id not in opened],
+        notes=[
+            f"The reviews of run {id} are left out: its journal was not found." for id in folders if id not in opened
+        ],
     )
 
 

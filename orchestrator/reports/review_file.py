@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import SoftFileLock, Timeout
 
 from ..core import ConfigError
 from ..loading import read_text
@@ -88,14 +88,15 @@ def current_reviews(journal: Journal, name: str) -> CurrentReviews:
 def append_review(path: Path, review: Review) -> None:
     """Adds an entry at the end and changes no other byte. Others see the old file or the whole new one."""
     path = path.resolve()
+    lock = path.with_name(f".{path.name}.lock")
     try:
-        with FileLock(path.with_name(f".{path.name}.lock"), timeout=_LOCK_SECONDS):
+        with SoftFileLock(lock, timeout=_LOCK_SECONDS):  # this kind leaves no file behind in the repository
             earlier = read_reviews(path)
             same_finding = [each for each in earlier if each.finding == review.finding]
             if same_finding[-1:] != [review]:
                 _write(path, earlier, review)
     except Timeout:
-        raise ConfigError(f"Another process is writing {path}.", fix="Try again.") from None
+        raise ConfigError(f"Another process is writing {path}.", fix=f"Try again. If none is, delete {lock}.") from None
     except OSError as error:
         raise ConfigError(f"{path} cannot be written: {error.strerror}.", fix="Make its folder writable.") from error
 

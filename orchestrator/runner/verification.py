@@ -95,9 +95,10 @@ class Verifier:
                 out, history=False, to_verify=ToVerify(self._findings, self._source.resolve().parent)
             )
             notes = (*report.notices, *self._record(report))
+            excuses = _excuses(report)
         stopped = report.stop_reason or NOT_REACHED
         rechecks = [each.but(reason=stopped) if each.reason == NOT_REACHED else each for each in report.rechecks]
-        rechecks = [_with_excuse(recheck, report) for recheck in rechecks]
+        rechecks = [excuses.get(each.finding, each) for each in rechecks]
         outcomes = ["fixed" if each.outcome == "excused" else each.outcome for each in rechecks]
         code = exit_code_of_verify(report.status, outcomes, asked=len(self._findings))
         return Verification(exit_code=code, rechecks=tuple(rechecks), findings=report.findings, notes=notes)
@@ -116,12 +117,17 @@ class Verifier:
         save(self._source, read_summary(self._source).but(verified=verified))
 
 
-def _with_excuse(recheck: Recheck, report: Report) -> Recheck:
-    """Only what was seen again can be excused: a test that gave no answer may have missed something worse."""
-    finding = next((finding for finding in report.findings if finding.id == recheck.finding), None)
-    if finding and finding.waiver and recheck.outcome == "still_failing":
-        return recheck.but(outcome="excused", reason=f"{recheck.reason} {finding.waiver}")
-    return recheck
+def _excuses(report: Report) -> dict[str, Recheck]:
+    """By finding, those that still show and are excused. A test that gave no answer may have missed something worse."""
+    with journal.Journal.open(report.folder) as opened:
+        answered = {recheck.finding for recheck in opened.all(Recheck) if recheck.outcome != "unknown"}
+    excuses = {}
+    for finding in report.findings:
+        if finding.waiver and finding.id in answered:
+            excuses[finding.id] = Recheck(
+                finding=finding.id, outcome="excused", reason=f"It still shows. {finding.waiver}"
+            )
+    return excuses
 
 
 def _chosen(
