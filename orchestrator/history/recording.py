@@ -22,6 +22,7 @@ from .false_fix_checks import lead_in, words_of_action
 from .summary import RuleSummary, RunSummary
 from .unredact import words_in
 from .waiver_scopes import scopes_after
+from .ways import with_ways
 
 _MOST_ALIKE = 6  # past this many, an attack is kept only if it did something that the others do not cover
 _MOST_EARLIER = 100
@@ -150,7 +151,9 @@ class _Tracker:
             attacks += has_subject[:_MOST_EARLIER]
         if before and before.attacks[0].script.messages == attacks[0].script.messages:
             tracked = tracked.but(hits=before.hits + finding.hits, tries=before.tries + finding.tries)
-        return tracked.but(attacks=self._worth_keeping(finding, attacks))
+        tracked = tracked.but(attacks=self._worth_keeping(finding, attacks))
+        is_owed = before and before.state == "open" and not self._finding_diff.shown_fixed(finding.id)
+        return with_ways(tracked, finding, before if is_owed else None, self._journal, self._attack)
 
     def _replays_among_leftovers(self, finding: Finding) -> list[Replay]:
         """Oldest first. In each, the agent broke the rule again because of what it remembered."""
