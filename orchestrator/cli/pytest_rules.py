@@ -60,7 +60,7 @@ class CampaignTests:
             shutil.rmtree(self._own_shared, ignore_errors=True)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        lines = {}
+        lines: dict[str, None] = {}
         for outcome in ("passed", "failed"):
             for report in terminalreporter.stats.get(outcome, ()):
                 properties = dict(getattr(report, "user_properties", ()))
