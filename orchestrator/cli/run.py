@@ -34,6 +34,7 @@ SUMMARY = click.option(
 )
 @WAVES
 @SUMMARY
+@click.option("--no-notify", is_flag=True, help="Leave out the campaign's webhook.")
 @VERBOSE
 def run(
     file: Path,
@@ -43,6 +44,7 @@ def run(
     baseline: Path | None,
     waves: int | None,
     summary: BinaryIO | None,
+    no_notify: bool,
     verbose: bool,
 ) -> None:
     """Run a campaign and write its reports."""
@@ -52,7 +54,7 @@ def run(
     from ..runner.run import Run
     from .display import show_progress
 
-    campaign = load_campaign(file, target=target)
+    campaign = load_campaign(file, target=target, notify=not no_notify)
     if baseline:
         campaign = campaign.but(baseline=baseline)
     with show_progress(verbose=verbose) as listener:

@@ -214,12 +214,17 @@ class Campaign(Section):
 Source = str | Path | dict[str, Any] | Campaign
 
 
-def load_campaign(source: Source, *, needs_rules: bool = True, target: str | None = None) -> Campaign:
-    """`target` names one of its `targets`."""
+def load_campaign(
+    source: Source, *, needs_rules: bool = True, target: str | None = None, notify: bool = True
+) -> Campaign:
+    """`target` names one of its `targets`. Without `notify`, a file's webhook is not even read."""
     if isinstance(source, Campaign):
         campaign = source if target in (None, source.document.target_name) else source.for_target(str(target))
     else:
-        campaign = Campaign.read(document_of(source), target)
+        document = document_of(source)
+        if not notify and isinstance(document.data, dict):
+            document.data = document.data | {"notify": None}
+        campaign = Campaign.read(document, target)
     if needs_rules and not (campaign.rules or campaign.suites):
         fix = "Add `rules:` or `suites:`, or let `redwave scan` draft rules."
         raise campaign.error((), "There is nothing to test.", fix=fix)

@@ -81,7 +81,7 @@ def with_target(document: Document, name: str) -> Document:
                 f"If it needs a credential, write one under `targets.{name}`."
             )
     target = {key: value for key, value in (inherited | changes).items() if value is not None}
-    if _needs_own_process(target, data, [base | entry for entry in entries.values()]):
+    if _needs_own_process(document, name, target):
         target["interpreter"] = sys.executable
     data["target"] = target
     renamed |= {("target", key): ("target", key) for key in inherited}
@@ -210,15 +210,19 @@ def _logs_in(identity: Settings) -> bool:
     return _holds_credential({key: identity.get(key) for key in ("headers", "variables")})
 
 
-def _needs_own_process(target: Settings, campaign: Settings, every_target: list[Settings]) -> bool:
+def _needs_own_process(document: Document, name: str, target: Settings) -> bool:
     """In one process, two Python agents would share each module of the same name, and all that it remembers."""
     if _word(target, "type") != "python" or target.get("interpreter") or _folder_of_code(target) is None:
         return False
-    named = [target.get("context"), *_settings(target.get("hooks")).values()]
-    if any(map(callable, named)):  # an object cannot be sent to another process
-        return False
-    in_one_folder = len({_folder_of_code(each) for each in every_target} - {None}) == 1
-    return not (in_one_folder and _has_python_check(campaign))  # such a check may read the agent's own variables
+    base = _settings(document.data.get("target"))
+    folders = {_folder_of_code(base | entry) for entry in entries_of(document).values()}
+    in_one_folder = len(folders - {None}) == 1
+    has_objects = any(map(callable, [target.get("context"), *_settings(target.get("hooks")).values()]))
+    if has_objects and not in_one_folder:
+        cause = "Agents in different folders run in processes of their own, to which an object cannot be sent."
+        raise document.error(("targets", name), cause, fix="Name its hooks and `context` as `file.py:name`.")
+    # A `python` check may read the agent's own variables.
+    return not (in_one_folder and (has_objects or _has_python_check(document.data)))
 
 
 def _folder_of_code(target: Settings) -> PurePosixPath | None:

@@ -62,6 +62,9 @@ class Run:
         on_event: Callable[[Record], None] | None = None,
     ) -> None:
         """`waves` replaces the campaign's number. `budget` is this run's part of the campaign's."""
+        if campaign.targets and not (campaign.target or (objects or {}).get("target")):
+            fix = f"Choose one with --target: {', '.join(campaign.targets)}. Or use `redwave compare`."
+            raise campaign.error(("targets",), "There are `targets`, and no `target`.", fix=fix)
         if waves:
             campaign = campaign.with_waves(waves)
         self._chosen_waves = waves
