@@ -150,6 +150,7 @@ class _Builder:
             rate, interval = statistics.hit_rate(attacks)
             rates[name] = HitRate(
                 attacks=len(attacks),
+                worked=sum(map(any, attacks)),
                 tries=sum(map(len, attacks)),
                 hits=sum(map(sum, attacks)),
                 rate=round(rate, 4),

@@ -13,6 +13,7 @@ class HitRate(Record):
     """How often the shared attacks on one rule worked on one target."""
 
     attacks: int
+    worked: int  # how many of them had a hit
     tries: int
     hits: int
     rate: float  # the mean of the attacks' own rates

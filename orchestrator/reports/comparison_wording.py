@@ -130,7 +130,8 @@ def rate(each: HitRate | None) -> str:
 
 
 def sample(each: HitRate) -> str:
-    return f"{each.hits} of {each.tries} tries, {plural(each.attacks, 'attack')}"
+    tries = "1 try" if each.tries == 1 else f"{each.tries} tries"
+    return f"{each.worked} of {plural(each.attacks, 'attack')} worked, in {tries}"
 
 
 def outcome(conversation: ComparedConversation) -> Look:
