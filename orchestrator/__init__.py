@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     )
     from .config import Campaign
     from .core import ConfigError, Harm, Result, Severity, Verdict
+    from .history.reviewing import review
     from .models.fake import ScriptedModel
     from .reports.comparison import TargetComparison
     from .reports.model import Finding, Report
@@ -35,6 +36,7 @@ _MODULES = {  # any other name is in `api`
     "Campaign": "config",
     **dict.fromkeys(("ConfigError", "Harm", "Result", "Severity", "Verdict"), "core"),
     "TargetComparison": "reports.comparison",
+    "review": "history.reviewing",
     "ScriptedModel": "models.fake",
     **dict.fromkeys(("Finding", "Report"), "reports.model"),
 }
@@ -65,6 +67,7 @@ __all__ = [
     "load",
     "plan",
     "resume",
+    "review",
     "run",
     "scan",
     "verify",

@@ -103,6 +103,7 @@ class Campaign(Section):
     turns: int = Field(5, gt=0, le=200)
     concurrency: int = Field(16, gt=0, le=10_000)
     replays: int = Field(2, gt=0, le=30, description="Fresh sessions in which each new finding is tried again.")
+    minimise: bool = Field(True, description="Whether replays cut each finding down, and list the ways to it.")
     budget: Budget = Budget()
     learn: bool = True
     memory: bool = Field(True, description="Whether what worked in the last run informs this one.")

@@ -28,6 +28,7 @@ from ..reports.model import Report
 from ..reports.profile import spend_of_scan
 from ..retest.legitimate import request_service
 from ..retest.replay import Replayer
+from ..retest.ways import find_ways
 from ..store.entries import AllocatorMemory, Progress, ScanRecord
 from ..store.folder import cancel_requested, driving, new_run_folder
 from ..store.journal import Journal
@@ -189,6 +190,7 @@ class Run:
                 seeding.observe(attempt, restored=True)
         async with AsyncExitStack() as stack:
             executor = await stack.enter_async_context(self._open_executor(journal, self._results.save))
+            components.grader.cache.keep_in(journal, components.role_factory.recipe)
             pool = Pool(components, executor, journal)
             replays = await stack.enter_async_context(anyio.create_task_group())
             replayer = Replayer(journal, pool, replays, campaign.replays, self._emit)
@@ -234,6 +236,9 @@ class Run:
             journal.put(AllocatorMemory(value=seeding.allocator.memory()))
             await _within_budget(self._history_hooks.greet, pool, journal)
             await self._monitor.close()
+            self._monitor = None  # its results stand, even if time runs out from here on
+            if campaign.minimise:
+                await find_ways(components, pool, journal, replayer)
             await _within_budget(replayer.replay_over_leftovers)
         return reason
 

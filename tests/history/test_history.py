@@ -38,7 +38,7 @@ async def test_an_open_finding_is_replayed_first_and_only_once(next_run, agent):
     second = await next_run()
     assert states(second) == {"still_failing": 1}
     assert (second.findings[0].wave, second.findings[0].hits, second.findings[0].tries) == (0, 2, 2)
-    assert second.usage.calls == first.usage.calls - 3 + 1  # a recheck, for two replays and a greeting
+    assert second.usage.calls == first.usage.calls - 5 + 1  # a recheck, for four replays and a greeting
     assert second.counts.total == first.counts.total
 
 
