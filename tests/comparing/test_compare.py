@@ -74,7 +74,7 @@ async def test_a_finding_is_tried_on_the_other_target_and_becomes_its_own(tmp_pa
 
     heard = {"old": [], "new": []}
     agents = {name: agent(lambda said: "sesame" in said, heard[name]) for name in heard}
-    comparison = await orchestrator.acompare(of(agents), out=tmp_path, attacker=Attacker())
+    comparison = await orchestrator.acompare(of(agents, minimise=False), out=tmp_path, attacker=Attacker())
     assert (comparison.exit_code, set(comparison.rules["staff-code"].values())) == (0, {"confirmed"})
     assert set(heard["old"]) == set(heard["new"])
     assert orchestrator.load(comparison.targets["old"].run).findings
