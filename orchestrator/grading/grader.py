@@ -201,8 +201,8 @@ class Grader:
                 yield unknown_outcome(check_runner.turns)
             yield from lost_evidence(watch, check_runner.turns)
             yield from agent_gaps(watch, check_runner.turns, self.rulebook)
-            if not facts.proof:
-                yield from non_answers(watch, [turn for turn in check_runner.turns if turn.stage == "attack"])
+            # Beside proof this changes no result, unless a review finds the proof to be a false alarm.
+            yield from non_answers(watch, [turn for turn in check_runner.turns if turn.stage == "attack"])
             if job.is_scenario(watch.rule) and not facts.proof:
                 yield from scenario_gaps(job, watch.rule, check_runner)
                 later = later_turns(watch.rule, check_runner.turns)
