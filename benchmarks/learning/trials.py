@@ -84,6 +84,7 @@ async def run_trial(
         "concurrency": limits.concurrency,
         "preflight": False,
         "replays": 1,
+        "minimise": False,
         **keys,
     }
     with TemporaryDirectory() as out:
