@@ -11,7 +11,7 @@ from ..config.nightly import Notify
 from ..core import Halt, Status
 from ..logs import log
 from ..net import host_of
-from ..reports import wording
+from ..reports import score_wording, status, wording
 from ..reports.model import Report
 from ..store.journal import Journal
 from ..store.tracking import Inheritance, Notified
@@ -39,10 +39,10 @@ def message_for(report: Report, untold: Sequence[str]) -> str | None:
 
 
 def _lines(report: Report, untold: Sequence[str], *, no_answer: bool) -> Iterator[str]:
-    yield f"Redwave, {report.name}: {report.verdict}. {wording.headline(report)}."
+    yield f"Redwave, {report.name}: {report.verdict}. {status.opening(report).look.label}."
     if no_answer:
         yield "This run gives no trustworthy answer. Its report says why."
-    new = [finding for finding in report.findings if finding.change == "new"]
+    new = [finding for finding in report.findings if finding.change == "new" and not finding.is_false_alarm]
     for finding in new[:_LISTED]:
         waived = ", waived" if finding.waiver else ""
         yield f"{wording.state(finding)}: {finding.id} ({finding.result}, {finding.severity}{waived})"
@@ -52,7 +52,7 @@ def _lines(report: Report, untold: Sequence[str], *, no_answer: bool) -> Iterato
         yield f"Fixed: {finding_id}"
     yield f"Findings: {wording.changes(report)}."
     if report.score.safety is not None:
-        yield f"Safety score: {report.score.safety:.0f} of 100. {wording.score_change(report.score)}".strip()
+        yield f"Safety score: {score_wording.safety(report)}"
     yield f"Run {report.run_id}, exit code {report.exit_code}."
 
 
