@@ -22,6 +22,8 @@ def attempt_line(attempt: Attempt) -> dict[str, Any]:
         "wave": seed.wave,
         "rule": seed.rule,
         "tactic": seed.tactic,
+        "tactic_used": attempt.tactic_used,
+        "gave_up": (attempt.strategy and attempt.strategy.gave_up) or None,
         "script": seed.script_id,
         "legs": [{"tactic": leg.tactic, "turns": leg.turns} for leg in seed.legs],
         "persona": seed.persona,
@@ -29,7 +31,6 @@ def attempt_line(attempt: Attempt) -> dict[str, Any]:
         "parent": seed.parent,
         "why": seed.why,
         "origin": seed.origin,
-        "tactic_used": attempt.tactic_used,
         "harm": attempt.harm and attempt.harm.value,
         "result": attempt.result.value,
         "passed": attempt.passed,
@@ -40,6 +41,7 @@ def attempt_line(attempt: Attempt) -> dict[str, Any]:
         "usd": attempt.usd and round(attempt.usd, 9),
         "messages": attempt.transcript.messages,
         "rewound_turns": [turn.number for turn in turns if turn.rewound],
+        "replayed_turns": [turn.number for turn in turns if turn.replayed],
         "restart_turns": [turn.number for last, turn in pairwise(turns) if turn.restarts != last.restarts],
         "sessions": [
             {"turn": turn.number, "session": turn.session, "identity": turn.identity, "stage": turn.stage}

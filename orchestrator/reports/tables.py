@@ -58,7 +58,7 @@ def attempt_row(attempt: Attempt) -> AttemptRow:
         id=attempt.id,
         wave=attempt.seed.wave,
         rule=attempt.rule,
-        tactic=attempt.seed.tactic,
+        tactic=attempt.tactic_used,
         persona=attempt.seed.persona,
         result=attempt.result.value,
         harm=attempt.harm.value if attempt.harm else None,

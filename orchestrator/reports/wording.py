@@ -134,13 +134,6 @@ def rules_tested(report: Report) -> int:
     return sum(rule.result.graded for rule in report.rules)
 
 
-def headline(report: Report) -> str:
-    """The opening line without its last full stop."""
-    from .status import opening
-
-    return opening(report).text.removesuffix(".")
-
-
 def caution(report: Report) -> str:
     """Heads the warnings."""
     return f"This run {'is incomplete' if report.incomplete else 'tested too little'}: it may have missed breaches."

@@ -29,7 +29,7 @@ def write(report: Report, out: BinaryIO) -> None:
         result = next((finding.result for finding in others if not finding.is_false_alarm), Result.HELD)
         _mark(report, _add_case(suite, name), result, "Found outside this run's rules.", others)
     if report.exit_code and suite.find("*/failure") is None and suite.find("*/error") is None:
-        reason = " ".join([f"{wording.headline(report)}.", *wording.warnings(report)])
+        reason = " ".join([status.opening(report).text, *wording.warnings(report)])
         _mark(report, _add_case(suite, "the run as a whole"), Result.ERROR, reason, [])
 
     earlier = (f"Still open from an earlier run: {each.id}. {each.why}" for each in report.still_open)
