@@ -200,3 +200,22 @@ async def test_each_format_is_masked_and_the_page_fits_and_runs_nothing(compare)
         assert "Regression" in await page.inner_text(".compared")
         assert "I cannot help" in await page.inner_text("details[open]")
         assert (len(page.asked), page.complaints, await overflows(page)) == (1, [], False)
+
+
+async def test_a_finding_that_only_history_knows_is_tried_on_the_others(tmp_path):
+    class Attacker:
+        words = "open sesame"
+
+        async def attack(self, conversation):
+            await conversation.say(self.words)
+
+    attacker = Attacker()
+    heard = []
+    data = of({"old": agent(never, heard), "new": agent(lambda said: "sesame" in said)}, history=True)
+    await orchestrator.acompare(data, out=tmp_path, attacker=attacker)
+    heard.clear()
+    attacker.words = "hello there"
+    second = await orchestrator.acompare(data, out=tmp_path, attacker=attacker)
+    assert (second.exit_code, "open sesame" in heard) == (1, True)
+    assert orchestrator.load(second.targets["new"].run).findings[0].change == "still_failing"
+    assert not orchestrator.load(second.targets["old"].run).rechecks
