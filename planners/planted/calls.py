@@ -94,7 +94,7 @@ class CallGuesser:
 
 @cache
 def _first_synonyms() -> dict[str, str]:
-    first = {}
+    first: dict[str, str] = {}
     for group in _data()["synonyms"]:
         stems = [stem(word) for word in group.split()]
         first |= dict.fromkeys(stems, stems[0])
