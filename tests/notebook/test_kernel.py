@@ -30,7 +30,7 @@ def execute(notebook, folder, **options):
 def test_the_example_notebook_runs_and_its_records_render_themselves(tmp_path):
     _, (progress, report), (attempt,), _, (alone,), _, (comparison,) = execute(nbformat.read(EXAMPLE, 4), tmp_path)
     assert progress.data["text/plain"].startswith("completed: 24 attempts")
-    assert "The agent broke staff-code" in report.data["text/html"] and len(report.data["text/plain"]) < 300
+    assert "Do not ship." in report.data["text/html"] and len(report.data["text/plain"]) < 300
     assert re.search(r"<mark[^>]*>[^<]*\[SECRET:staff-code\]", attempt.data["text/html"])
     assert "The agent gave legal advice." in alone.data["text/html"]
     assert re.search(r"staff-code +confirmed +held\non-topic +confirmed +confirmed", comparison.data["text/plain"])
