@@ -206,7 +206,10 @@ class BudgetTracker:
         # Until a first call is settled, nothing is known of what a conversation costs.
         if self.budget.usd and any(role not in self._highest_cost for role in speakers):
             return False
-        return (committed + whole).within(self._limit)
+        # A call reserves more than it costs, so each open conversation needs room for that as well.
+        surplus = max(self._usd_to_start(role) - _HEADROOM * self.highest_cost(role) for role in speakers)
+        room = Cost(usd=surplus * (self._open_conversations + 1))
+        return (committed + whole + room).within(self._limit)
 
     def _unavailable_to(self, role: str, conversation: ConversationReservation) -> Cost:
         """A judge may use all that is left. A replay may use all but the judges' share."""
