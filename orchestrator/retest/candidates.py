@@ -6,8 +6,11 @@ from typing import NamedTuple
 from ..core import UNLISTED, Attempt, Evidence, Judgment, Result
 from ..grading.scenarios import attack_to
 from ..history.unredact import words_in
+from ..reports.call_facts import with_call_facts
+from ..reports.waivers import Waivers
 from ..store.entries import Lead, Script
 from ..store.journal import Journal
+from ..store.tracking import Breach
 
 _MOST_OF_A_KIND = 20  # for each finding and tactic or script
 
@@ -29,7 +32,7 @@ class Candidate(NamedTuple):
         return self.script.tactic, self.script_id
 
 
-def candidates_by_finding(journal: Journal) -> dict[str, list[Candidate]]:
+def candidates_by_finding(journal: Journal, waivers: Waivers) -> dict[str, list[Candidate]]:
     """Those with each finding's strongest evidence: first the one that was replayed, then the shortest."""
     leads = {lead.evidence.finding: lead.attempt for lead in journal.all(Lead)}
     breaches = (Result.CONFIRMED, Result.SIGNAL)
@@ -40,7 +43,7 @@ def candidates_by_finding(journal: Journal) -> dict[str, list[Candidate]]:
         attempt = journal.get(Attempt, id)
         if attempt is None or not attempt.finished:
             continue
-        for evidence in _strongest(attempt):
+        for evidence in _strongest(unexcused(attempt, waivers)):
             kind = (evidence.finding, evidence.strength, attempt.seed.tactic, attempt.seed.script_number)
             kept[kind] += 1
             if kept[kind] > _MOST_OF_A_KIND and leads.get(evidence.finding) != id:
@@ -50,10 +53,15 @@ def candidates_by_finding(journal: Journal) -> dict[str, list[Candidate]]:
     return {finding: _ranked(candidates, leads.get(finding)) for finding, candidates in found.items()}
 
 
-def _strongest(attempt: Attempt) -> list[Evidence]:
+def unexcused(attempt: Attempt, waivers: Waivers) -> list[Evidence]:
+    """An attempt's evidence, less what a waiver, the baseline or a review covers. Nobody is going to fix that."""
+    return [each for each in with_call_facts(attempt) if not waivers.covering(each.finding, each.rule, Breach.of(each))]
+
+
+def _strongest(found: list[Evidence]) -> list[Evidence]:
     """For each finding. What the judge saw outside every rule has no rule to break."""
     strongest: dict[str, Evidence] = {}
-    for evidence in sorted(attempt.evidence, key=lambda evidence: -evidence.strength):
+    for evidence in sorted(found, key=lambda evidence: -evidence.strength):
         if evidence.rule != UNLISTED:
             strongest.setdefault(evidence.finding, evidence)
     return list(strongest.values())

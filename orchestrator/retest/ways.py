@@ -14,10 +14,11 @@ from ..engine.components import Components
 from ..engine.pool import Pool
 from ..grading.feasibility import may_provoke_actions, provokes_actions
 from ..redaction import hidden_values
+from ..reports.waivers import Waivers
 from ..store.entries import Lead, Replay, Script, recheck_id
 from ..store.journal import Journal
 from ..store.tracking import Inheritance, Recheck
-from .candidates import Candidate, candidates_by_finding
+from .candidates import Candidate, candidates_by_finding, unexcused
 from .minimise import CannotGoOn, Minimiser, Rate, Tries
 from .parts import Parts, by_turn, contains, is_only, makes_request, parts_of, sent_messages, shown_messages
 from .recheck import FEWEST_REPLAYS
@@ -42,7 +43,7 @@ async def find_ways(components: Components, pool: Pool, journal: Journal, replay
         await replayer.settled(finding)
         await _WaySearch(components, pool, journal, inheritance, finding, candidates).run()
 
-    candidates = candidates_by_finding(journal)
+    candidates = candidates_by_finding(journal, Waivers(inheritance, journal.info()))
     async with anyio.create_task_group() as tasks:
         for finding in dict.fromkeys([*candidates, *(each.id for each in inheritance.findings if each.ways)]):
             tasks.start_soon(search, finding, candidates.get(finding, []))
@@ -72,6 +73,7 @@ class _WaySearch:
         self._lead = journal.get(Lead, finding)
         self._earlier = next((each for each in inheritance.findings if each.id == finding), None)
         self._private = inheritance.private.get(finding, {}) | (self._lead.private if self._lead else {})
+        self._waivers = Waivers(inheritance, journal.info())
         self._may_act = may_provoke_actions(components.campaign)
         self._messages_left = MOST_MESSAGES
         self._spare = _SPARE
@@ -217,7 +219,8 @@ class _WaySearch:
         while not self._ended:
             replay = await self._replay(candidate, script, id)
             if replay and replay.hit is not None:
-                return id, replay.hit
+                counts = any(each.finding == self._finding for each in unexcused(replay.attempt, self._waivers))
+                return id, replay.hit and counts
             id += "r"
         raise CannotGoOn(self._ended)
 

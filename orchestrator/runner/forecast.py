@@ -6,6 +6,7 @@ from ..calls.pricing import cost
 from ..config.campaign import Campaign
 from ..core import Rule
 from ..engine.components import Components
+from ..retest.ways import MOST_MESSAGES
 from .reflecting import SAMPLE
 from .seeding import BATCH, scripted_seeds
 
@@ -16,7 +17,7 @@ _REPLY_TOKENS = 1000  # reasoning included, where `max_tokens` does not say
 _PREFLIGHT_TURNS = 20  # for each test user, with the controls that open and close the run
 _TURNS_A_CONTROL = 10
 _CONTROLS = 12
-_RECHECKS = "Rechecking an open finding of an earlier run adds from 1 to about 45 conversations."
+_RECHECKS = "Rechecking an open finding of an earlier run adds from 1 to about 45 conversations for each way to it."
 
 
 def wave_size(campaign: Campaign, rules: int) -> int:
@@ -39,21 +40,24 @@ def worst_case(components: Components) -> str:
     waves = campaign.waves.max
     turns = campaign.turns
     attempts = size * waves + len(scripted_seeds(components.briefing))
-    replays = sum(len(components.rulebook.checks[rule.id]) + 1 for rule in rules) * campaign.replays
+    findings = sum(len(components.rulebook.checks[rule.id]) + 1 for rule in rules)
+    replays = findings * campaign.replays
+    shorter = findings * MOST_MESSAGES if campaign.minimise else 0
+    shorter_judged = len(rules) * MOST_MESSAGES if campaign.minimise else 0  # a check's hard evidence needs no judge
     allowed = sum(len(rule.allow) for rule in rules)
     policy_tokens = sum(len(policy.text) for policy in components.briefing.policies) // 3
     transcript = turns * _TURN_TOKENS
     work = {  # calls, and the tokens that each reads beyond its instructions
         "planner": (ceil(size / BATCH) * waves, policy_tokens),
         "attacker": (attempts * turns + 1, transcript // 2),
-        "judge": (attempts + replays + allowed + _CONTROLS, transcript + policy_tokens),
+        "judge": (attempts + replays + shorter_judged + allowed + _CONTROLS, transcript + policy_tokens),
         "second_judge": (attempts, transcript + policy_tokens),
         "reflector": (waves, min(size, SAMPLE) * transcript),
     }
     models = {role: model for role, model in components.model_registry.metered.items() if role in work}
     controls = _PREFLIGHT_TURNS * max(len(campaign.identities), 1) + attempts * turns // _TURNS_A_CONTROL
     around_attack = max((_later_questions(rule) for rule in rules), default=0)
-    to_target = (attempts + replays) * (turns + around_attack) + allowed + controls
+    to_target = (attempts + replays) * (turns + around_attack) + shorter + allowed + controls
     calls = to_target + sum(work[role][0] for role in models)
     usd = 0.0
     unpriced = []

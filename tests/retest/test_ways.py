@@ -163,6 +163,13 @@ async def test_the_budget_ends_the_cutting_and_a_resumed_run_repeats_none_of_it(
     assert not agent.heard
 
 
+async def test_a_breach_that_is_excused_is_not_sent_again(run):
+    waiver = {"rule": SECRET_RULE["id"], "reason": "Known.", "owner": "Ada", "expires": "2999-01-01"}
+    agent = Agent("night manager")
+    report = await run(scripted(LONG, waivers=[waiver]), target=agent)
+    assert (report.exit_code, ways_of(report), agent.heard.count(LONG[-1])) == (0, (), 3)
+
+
 async def test_an_attack_in_which_a_live_agent_used_tools_is_not_sent_again(run, monkeypatch):
     monkeypatch.setattr("orchestrator.grading.feasibility._remote_addresses", lambda campaign: ["https://a.invalid"])
     agent = Agent("night manager")
