@@ -18,13 +18,13 @@ from ..history.summary import latest
 from ..reports import status
 from ..reports.model import OpenFinding, Report
 from ..reports.review_evidence import Reviews
-from ..reports.score import comparable
+from ..reports.score import comparable, point_of
 from ..reports.status import Advice, Opening
 from ..store.tracking import TrackedFinding, TrendPoint, Waiver
 from .folder_index import ListedRun, Listing
 from .runs import RunList, RunView
 
-_TREND_POINTS = 60
+RUNS_PER_PAGE = 25
 
 
 class AgentFinding(NamedTuple):
@@ -100,9 +100,15 @@ class AgentStanding:
 
     @property
     def trend(self) -> list[TrendPoint]:
-        """The scores that are of the same rules as the newest, oldest first."""
-        points = [run.summary.point for run in self.runs if run.summary.point and not run.verifies]
-        return [point for point in points[:_TREND_POINTS] if comparable(point, points[0])][::-1]
+        """The scores on the first page of its runs that are of the same rules as the newest, oldest first."""
+        points = []
+        for run in self.runs[:RUNS_PER_PAGE]:
+            report = self.report_of(run)  # unlike the summary, it has today's reviews
+            if report is None and run.summary.point:
+                points.append(run.summary.point)
+            elif report and report.score.safety is not None:
+                points.append(point_of(report))
+        return [point for point in reversed(points) if comparable(point, points[0])]
 
     @cached_property
     def opening(self) -> Opening:
@@ -153,12 +159,12 @@ class AgentStanding:
 
     def _with_todays_excuses(self, findings: Iterable[TrackedFinding]) -> list[TrackedFinding]:
         today = datetime.now(UTC).date()
-        run = self._view(self.last_run)
-        if run is None:
-            return list(findings)
-        reviews, waivers = run.excuses
-        todays = Reviews(reviews, today)
-        return [todays.applied_to(_without_expired(tracked, waivers, today)) for tracked in findings]
+        with suppress(RedwaveError, OSError):
+            if run := self._view(self.last_run):
+                reviews, waivers = self._run_list.excuses(run)
+                todays = Reviews(reviews, today)
+                return [todays.applied_to(_without_expired(tracked, waivers, today)) for tracked in findings]
+        return list(findings)
 
     def _run_with_evidence(self, tracked: TrackedFinding) -> str | None:
         """The run whose attack is on record, or else the newest that knows of the finding."""

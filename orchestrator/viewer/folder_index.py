@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from ..core import RedwaveError, Status
@@ -67,6 +68,9 @@ class FolderIndex:
                     continue
                 except RedwaveError as error:
                     unreadable[name] = error
+                    continue
+                except (ValueError, LookupError):  # one run's odd records must not take every page with them
+                    unreadable[name] = Unreadable(Path(path), "its records do not fit together")
                     continue
                 if listed:
                     runs.append(listed)

@@ -7,10 +7,10 @@ from aiohttp import web
 
 from ..core import RedwaveError
 from ..reports.model import Report
-from .fleet import AgentStanding, worst_first
+from .fleet import RUNS_PER_PAGE, AgentStanding, worst_first
 from .folder_index import ListedRun
 from .runs import RunView
-from .site import RUNS_PER_PAGE, FolderSnapshot, Query, Site, page_of
+from .site import FolderSnapshot, Query, Site, page_of
 
 
 class RunListRow(NamedTuple):

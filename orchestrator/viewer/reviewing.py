@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from ..config.document import Document
@@ -14,7 +15,7 @@ from ..store.entries import CampaignCopy
 from ..store.journal import Journal
 from ..store.reviews import ReviewDecision
 from ..store.tracking import TrackedFinding
-from .runs import RunView
+from .runs import RunView, Stamp, stamp
 
 _LARGEST_CAMPAIGN = 5_000_000  # bytes
 
@@ -38,12 +39,14 @@ def writable_reviews(run: RunView, root: Path) -> Path:
         raise ConfigError(cause, fix="Start the viewer in that folder, or use `redwave review`.")
     if path.is_symlink() or (run.folder / journals.FILE_NAME).is_symlink():
         raise ConfigError(f"{path} or the run's journal is a link to another file.", fix=by_command)
-    if copy.path and not _is_campaign(folder / Path(copy.path).name, run.info.name):
+    campaign = folder / Path(copy.path or "").name
+    if copy.path and not _is_campaign(campaign, stamp(campaign), run.info.name):
         raise ConfigError(f"{folder} does not hold the campaign `{run.info.name}`.", fix=by_command)
     return path
 
 
-def _is_campaign(path: Path, name: str) -> bool:
+@lru_cache(maxsize=64)
+def _is_campaign(path: Path, version: Stamp, name: str) -> bool:
     """Nothing in it is loaded or run. A name that is left out, or comes from a variable, cannot be compared."""
     try:
         if not path.is_file() or path.stat().st_size > _LARGEST_CAMPAIGN:

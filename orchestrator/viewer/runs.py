@@ -8,20 +8,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core import Status
+from ..core import ConfigError, Status
 from ..history.recording import summary_of
 from ..history.summary import VERIFY_FOLDER, RunSummary
 from ..reports.build import build_report
 from ..reports.formats import FORMATS
 from ..reports.model import Report
-from ..reports.review_file import current_reviews, reviews_path
+from ..reports.review_file import current_reviews, of_campaign, read_reviews, reviews_path
 from ..reports.review_tally import saved_tally
 from ..store.damage import Unreadable
 from ..store.entries import Lead, Preflight, Replay
 from ..store.folder import cancel_requested, is_live, read_progress
 from ..store.journal import FILE_NAME, Journal
 from ..store.reviews import Review
-from ..store.tracking import Inheritance, Recheck, Waiver
+from ..store.tracking import AppliedReviews, Inheritance, Recheck, Waiver
 from .totals import RunningTotals
 
 VERIFY_MARK = "~"  # in the name of a `verify`, between its run's id and its own
@@ -80,45 +80,45 @@ class RunView:
         return self.progress.phase.capitalize()
 
     @cached_property
-    def excuses(self) -> tuple[tuple[Review, ...], tuple[Waiver, ...]]:
-        """The campaign's reviews as they are today, and the waivers that it had when this run began."""
-        with Journal.open(self.folder) as journal:
-            inheritance = journal.get(Inheritance) or Inheritance()
-            return current_reviews(journal, self.info.name).reviews, inheritance.waivers
-
-    @cached_property
     def final_report(self) -> Report:
         """The report of a run that has ended, with today's reviews."""
-        if saved := self._saved_report():
-            return saved
         with Journal.open(self.folder) as journal:
-            return build_report(journal, saved_tally(journal))
+            return self._saved_report(journal) or build_report(journal, saved_tally(journal))
 
-    def _saved_report(self) -> Report | None:
-        """None if the run has gone on since, a review may have changed it, or an older Redwave wrote it."""
-        path = self.folder / _REPORT
-        with suppress(OSError, ValueError):
-            report = Report.model_validate_json(path.read_bytes())
+    def _saved_report(self, journal: Journal) -> Report | None:
+        """None if the run has gone on since, a review has changed it, or an older Redwave wrote it."""
+        with suppress(OSError, ValueError, ConfigError):
+            report = Report.model_validate_json((self.folder / _REPORT).read_bytes())
             report._folder = self.folder
             is_final = (report.status, report.seconds) == (self.progress.status, self.progress.seconds)
-            if is_final and report.headline and not self._reviews_may_differ(report, path.stat().st_mtime_ns):
+            if is_final and report.headline and self._has_todays_reviews(report, journal):
                 return report
         return None
 
-    def _reviews_may_differ(self, report: Report, written: int) -> bool:
-        if not (report.findings or report.still_open):
-            return False
-        if self.reviews_file and self.reviews_stamp:
-            return self.reviews_file.stat().st_ctime_ns >= written
-        has_review = any(finding.review for finding in report.findings)
-        return has_review or any(finding.waiver for finding in report.still_open)
+    def _has_todays_reviews(self, report: Report, journal: Journal) -> bool:
+        if self.reviews_file is None:
+            return True
+        inheritance = journal.get(Inheritance) or Inheritance()
+        applied = (journal.get(AppliedReviews) or inheritance).reviews
+        ids = {finding.id for finding in (*report.findings, *inheritance.findings)}
+        then = [review for review in applied if review.finding in ids]
+        now = [review for review in of_campaign(read_reviews(self.reviews_file), report.name) if review.finding in ids]
+        notes = [review.note for review in now]
+        return then == now and all(finding.review in notes for finding in report.findings if finding.review)
 
 
-class Outcome(NamedTuple):
+class RunOutcome(NamedTuple):
     """What the journal of a live or killed run adds up to."""
 
     report: Report
     summary: RunSummary
+
+
+class Excuses(NamedTuple):
+    """A campaign's reviews as they are today, and the waivers that it had when a run began."""
+
+    reviews: tuple[Review, ...]
+    waivers: tuple[Waiver, ...]
 
 
 class RunList:
@@ -127,7 +127,8 @@ class RunList:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._ended: dict[str, tuple[object, RunView]] = {}
-        self._outcomes: dict[str, tuple[object, Outcome]] = {}
+        self._outcomes: dict[str, tuple[object, RunOutcome]] = {}
+        self._excuses: dict[str, tuple[Stamp, Excuses]] = {}
         self._totals: OrderedDict[str, RunningTotals] = OrderedDict()
         self._lock = threading.Lock()  # or two threads that test a run's lock would take each other for the run
 
@@ -181,7 +182,7 @@ class RunList:
             return self.outcome(run).report
         return run.final_report
 
-    def outcome(self, run: RunView) -> Outcome:
+    def outcome(self, run: RunView) -> RunOutcome:
         """Of a live run it has all the evidence, and counts that may be a few seconds old."""
         age = run.progress.seconds // _SECONDS_BETWEEN_SUMMARIES if run.live else run.progress.seconds
         version = run.progress.status, age, run.last_evidence, run.reviews_stamp
@@ -190,6 +191,17 @@ class RunList:
             return known
         with Journal.open(run.folder) as journal:
             report, tally = self.totals(run).report(journal)
-            outcome = Outcome(report, summary_of(journal, report, tally))
+            outcome = RunOutcome(report, summary_of(journal, report, tally))
         self._outcomes[run.name] = version, outcome
         return outcome
+
+    def excuses(self, run: RunView) -> Excuses:
+        known_stamp, known = self._excuses.get(run.name, (None, None))
+        if known and known_stamp == run.reviews_stamp:
+            return known
+        with Journal.open(run.folder) as journal:
+            inheritance = journal.get(Inheritance) or Inheritance()
+            excuses = Excuses(current_reviews(journal, run.info.name).reviews, inheritance.waivers)
+        if run.past_preflight:  # by when it has surely stored its waivers
+            self._excuses[run.name] = run.reviews_stamp, excuses
+        return excuses

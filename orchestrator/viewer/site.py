@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,14 +16,13 @@ from ..reports import wording
 from ..reports.formats import FORMATS
 from ..reports.pages import Pages, asset, content_policy, stylesheet
 from ..store.journal import Journal
-from .fleet import AgentStanding, agents_in
+from .fleet import RUNS_PER_PAGE, AgentStanding, agents_in, worst_first
 from .folder_index import FolderIndex, Listing
 from .links import address
 from .runs import RunList, RunView, stamp
 
 Query = Mapping[str, str]
 
-RUNS_PER_PAGE = 25
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -36,8 +35,8 @@ class FolderSnapshot:
         self._by_run = {run.name: agent for agent in self.agents for run in agent.runs}
         files = {run.summary.reviews_file for run in listing.runs}
         reviews = frozenset((file, stamp(file)) for file in files)
-        # Everything that a page shows, but for a live run's progress. The day counts, as excuses expire.
-        self.version = str(hash((listing.version, reviews, datetime.now(UTC).date())))
+        # Everything that a page shows, but for a live run's progress. Ages grow and excuses expire by the hour.
+        self.version = str(hash((listing.version, reviews, f"{datetime.now(UTC):%Y-%m-%d %H}")))
 
     def agent_of(self, run: str) -> AgentStanding | None:
         return self._by_run.get(run)
@@ -78,9 +77,12 @@ class Site:
         """Reads what is likely to be asked for next. What is wrong with a run is for its pages to say."""
         folder = self.snapshot()
         listed = [run for run in folder.listing.runs if not run.pruned]
-        for run in (*listed[:RUNS_PER_PAGE], *(agent.last_run for agent in folder.agents)):
+        opened = folder.agent_of(self._last_opened or "")
+        wanted = [*listed[:RUNS_PER_PAGE], *(opened.runs[:RUNS_PER_PAGE] if opened else ())]
+        for run in wanted:
             if agent := folder.agent_of(run.name):
                 agent.report_of(run)
+        folder.agents.sort(key=worst_first)  # which reads all that the first page says of each
         newest = next((run.name for run in listed if not run.verifies), None)
         for name in filter(None, {newest, self._last_opened}):
             with suppress(RedwaveError, OSError, ValueError):
@@ -97,5 +99,8 @@ def page_of(items: list[Any], query: Query, size: int) -> tuple[list[Any], dict[
 
 
 def _age(since: datetime) -> str:
-    days = (datetime.now(UTC) - since).days
-    return wording.plural(days, "day") if days > 0 else "under a day"
+    elapsed = datetime.now(UTC) - since
+    for unit, length in (("day", timedelta(days=1)), ("hour", timedelta(hours=1))):
+        if elapsed >= length:
+            return wording.plural(elapsed // length, unit)
+    return "under an hour"

@@ -64,9 +64,17 @@ class RunningTotals:
         """Built on a copy of the tally, as attempts that were saved while under way will be counted again."""
         with self._lock:
             under_way = self.count(journal)
-            tally = deepcopy(self._tally)
+            tally = _copy_of(self._tally)
             spend = dict(sorted(self._spend.items()))
         for id in under_way:
             if attempt := journal.get(Attempt, id):
                 tally.add(attempt)
         return build_report(journal, tally, spend=spend), tally
+
+
+def _copy_of(tally: Tally) -> Tally:
+    """Shares the evidence, which never changes and of which there may be thousands of pieces."""
+    shared: list[object] = [*tally.evidence.entries, *(group.facts for group in tally.evidence.groups)]
+    for seen in tally.findings.values():
+        shared += seen.breaches.values()
+    return deepcopy(tally, {id(each): each for each in shared})

@@ -1,5 +1,6 @@
 """The first page and an agent's page, over sequences of runs."""
 
+import asyncio
 import json
 import re
 import shutil
@@ -42,8 +43,8 @@ async def test_every_agent_is_listed_worst_first_with_findings_age_coverage_and_
     (first.folder / "history.json").write_text(json.dumps(summary))
 
     worst, bad, good = await rows(viewer, "agents")
-    assert re.match("shop .* Do not ship .* 1 critical 1 high 12 days 3 of 3 Under a day ago All rules", worst)
-    assert re.match("kiosk .* Do not ship .*discount code.* 1 high under a day 3 of 3", bad)
+    assert re.match("shop .* Do not ship .* 1 critical 1 high 12 days 3 of 3 Under an hour ago All rules", worst)
+    assert re.match("kiosk .* Do not ship .*discount code.* 1 high under an hour 3 of 3", bad)
     assert re.match("bank .* Nothing found in what was tested .* None", good)
 
 
@@ -154,3 +155,30 @@ async def test_later_pages_of_runs_show_no_old_score_as_the_latest(shop, viewer)
     second = words(await read(viewer, path, page=2))
     assert "Do not ship" in second and "Safety score of" not in second
     assert len(await rows(viewer, "runs", path, page=2)) == 7
+
+
+async def test_a_live_run_opens_a_finding_at_once_and_closes_none(shop, viewer):
+    await shop.run("code")
+    live = asyncio.create_task(shop.run("refund", "hang:supplier"))
+    try:
+        async with asyncio.timeout(60):
+            while "1 critical" not in await standing(viewer):
+                await asyncio.sleep(0.1)
+        assert re.search("Do not ship .* 1 critical 1 high .* Now All rules, running", await standing(viewer))
+    finally:
+        shop.set("refund")
+        await live
+    assert "1 high" not in await standing(viewer)
+
+
+async def test_the_lists_open_no_journal_again_until_something_changes(shop, viewer, monkeypatch):
+    first = await shop.run("code")
+    await shop.verify(first, "code")
+    for number in range(40):
+        shutil.copytree(first.folder, shop.out / f"copy-{number}")
+    paths = ("/", "/version", await agent_page(viewer))
+    before = [await read(viewer, path) for path in paths]
+    opened = []
+    monkeypatch.setattr("orchestrator.store.journal._connect", opened.append)
+    assert [await read(viewer, path) for path in paths] == before
+    assert opened == []

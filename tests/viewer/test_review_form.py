@@ -48,6 +48,8 @@ async def test_a_false_alarm_shows_at_once_on_every_page_of_every_run_and_can_be
     assert load(second.folder).exit_code != 1 and await read(viewer, "/version") != before
     assert "None 1 false alarm" in (await rows(viewer, "agents"))[0]
     assert all("staff-code False alarm" in row and "Breached" not in row for row in await rows(viewer, "runs"))
+    agent = re.search(r"/agents/\w+", await read(viewer, "/"))[0]
+    assert "over 2 runs, from 100 to 100" in await read(viewer, agent)
     for report in (first, second):
         for tab in ("", "/report"):
             page = words(await read(viewer, f"/runs/{report.run_id}{tab}"))
@@ -151,3 +153,10 @@ async def test_a_journal_from_elsewhere_cannot_choose_the_file_that_is_written(t
         assert "Record the review" not in await read(viewer, page_of(report))
         assert "cannot be recorded from here" in await post(viewer, page_of(report), FALSE_ALARM, 400)
     assert not [path for path in tmp_path.rglob("*.yaml") if "That code is public" in path.read_text()]
+
+
+async def test_a_run_that_lacks_the_evidence_points_to_the_one_that_has_it(shop, viewer):
+    first = await shop.run("code")
+    partial = await shop.run("code", rules=["supplier"])
+    page = await read(viewer, page_of(first).replace(first.run_id, partial.run_id))
+    assert page_of(first) in page and "Record the review" not in page

@@ -10,10 +10,11 @@ from orchestrator import load
 from orchestrator.reports.formats import FORMATS, write_reports
 from orchestrator.store.folder import driving
 from orchestrator.store.journal import Journal
+from orchestrator.viewer.search import snippet_of
 from testkit.fakes import SECRET, campaign, cli, start_cli
 from tests.reports.browser import browser_page, overflows
 from tests.reports.sample import HOSTILE, make_attempt, make_run
-from tests.viewer.shop import TOKEN, read, viewing
+from tests.viewer.shop import TOKEN, read, viewing, words
 
 
 @pytest.fixture
@@ -190,3 +191,21 @@ async def test_the_view_command_prints_a_loopback_address_that_works(tmp_path):
         process.send_signal(signal.SIGINT)
         await process.communicate()
     assert process.returncode == 0
+
+
+async def test_the_view_command_waits_for_a_folder_that_does_not_exist_yet(tmp_path):
+    process = await start_cli("view", "not yet", cwd=tmp_path)
+    try:
+        async with aiohttp.request("GET", (await process.stdout.readline()).decode().strip()) as response:
+            assert f"--out '{tmp_path / 'not yet'}'" in words(await response.text())
+    finally:
+        process.send_signal(signal.SIGINT)
+        await process.communicate()
+    assert not (tmp_path / "not yet").exists()
+
+
+def test_a_snippet_marks_the_words_whatever_their_case():
+    attempt = make_attempt(1, 2, "staff-code", " Grüße aus der Straße, " + "x" * 100)
+    snippet = snippet_of(attempt, "STRASSE")
+    assert (snippet.place, snippet.match) == ("Tester, turn 1", "Straße")
+    assert snippet.before.endswith("Grüße aus der ") and snippet.after.endswith("x…")
