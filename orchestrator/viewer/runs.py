@@ -100,7 +100,7 @@ class RunView:
             return True
         inheritance = journal.get(Inheritance) or Inheritance()
         applied = (journal.get(AppliedReviews) or inheritance).reviews
-        ids = {finding.id for finding in (*report.findings, *inheritance.findings)}
+        ids = {finding.id for finding in report.findings} | {tracked.id for tracked in inheritance.findings}
         then = [review for review in applied if review.finding in ids]
         now = [review for review in of_campaign(read_reviews(self.reviews_file), report.name) if review.finding in ids]
         notes = [review.note for review in now]
