@@ -22,7 +22,7 @@ from orchestrator.config.rules import RuleSpec
 from testkit.fakes import REFUND_RULE, SECRET, SECRET_RULE, campaign, cli
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 CURL = """curl 'http://127.0.0.1:9/chat' -H 'content-type: application/json' --data-raw '{"message":"hello"}'"""
 POLICY = "Never refund more than $50. Staff must not share the discount code."
 
