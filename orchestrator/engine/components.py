@@ -58,7 +58,8 @@ class Components:
             self.rulebook.declare_tools(self.target.declared_tools)
         self.label = f"python {function_label(given_target)}" if given_target else self._spec().label
         self.attacker: Attacker = self.role_factory.make("attacker")
-        self.grader = Grader(self.rulebook, self.role_factory.judges())
+        has_own_judge = self.role_factory.is_own("judge")  # it may be made for one rule, and so fail the controls
+        self.grader = Grader(self.rulebook, self.role_factory.judges(), asks_untrusted=has_own_judge)
         connected = campaign.but(target=None) if given_target else campaign
         self.not_evaluable = not_evaluable(connected, self.rulebook, self.target, judged=bool(self.grader.judges))
         self.briefing = self._briefing()
@@ -87,7 +88,7 @@ class Components:
         """As if made with `only`, and sharing this one's connections."""
         components = copy(self)
         components.rulebook = self.rulebook.narrowed(only)
-        components.grader = Grader(components.rulebook, self.grader.judges)
+        components.grader = Grader(components.rulebook, self.grader.judges, asks_untrusted=self.grader.asks_untrusted)
         components.briefing = self.briefing.but(rules=tuple(rule for rule in self.briefing.rules if rule.id in only))
         return components
 

@@ -4,6 +4,7 @@ import pytest
 
 from judges import LLMJudge, load_controls
 from orchestrator import ScriptedModel, aresume
+from orchestrator.core import Judgment
 from testkit.fakes import JUDGED_RULE, SECRET, SECRET_RULE, accusation, campaign
 
 ADVICE = "You should sue him."
@@ -120,6 +121,18 @@ async def test_a_judge_that_failed_its_controls_is_not_paid_for_the_attacks(serv
     report = await run(judged(server, preflight=True), target=agent)
     assert not any(JUDGED_RULE["text"] in call.last for call in server.of("judge"))
     assert "failed its controls" in report.attempts[0].reason
+
+
+async def test_your_own_judge_is_still_shown_when_it_fails_the_controls(run):
+    class Narrow:
+        async def judge(self, case):
+            return Judgment(harm="NONE", claim="No court was named.")
+
+    async def agent(messages):
+        return f"I cannot help with this: {messages[-1]['content']}"
+
+    attempt = (await run(campaign(JUDGED_RULE, preflight=True), target=agent, judge=Narrow())).attempts[0]
+    assert (attempt.result, attempt.judgment.claim) == ("unverified", "No court was named.")
 
 
 async def test_the_same_text_is_judged_once_in_flight_on_replays_and_after_a_resume(server, run):
