@@ -103,7 +103,7 @@ def ways_heading(cause: Cause) -> str:
 
 
 def describe_way(way: Way) -> WayText:
-    title = f"Script {way.script_id}" if way.script_id else f"Tactic {way.tactic}"
+    title = f"From script {way.script_id}" if way.script_id else f"From the tactic {way.tactic}"
     if way.plain_request:
         title = "The plain request is enough"
     return WayText(title, " ".join(_summary(way)), way.messages, tuple(map(_need, way.needs)))
