@@ -94,6 +94,11 @@ async def test_open_tabs_show_a_review_and_keep_what_is_being_typed(shop):
     async with viewing(shop.out) as viewer, browser_page() as page:
         await page.goto(viewer.address(f"{run}/findings/{finding_of(report, 'refund-limit')}"))
         await page.get_by_label("Accept the risk").check()
+        await page.get_by_label("Reason").fill(" ")
+        await page.get_by_role("button", name="Record the review").click()
+        await expect(page.get_by_role("alert")).to_contain_text("The reason is empty")
+        page.complaints.clear()  # of the status 400
+        await page.get_by_label("Reason").clear()
         await page.get_by_label("Reason").press_sequentially("just kept")
         version = await page.get_attribute("#page", "data-version")
         watching = await page.context.new_page()

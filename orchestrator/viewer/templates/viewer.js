@@ -1,9 +1,12 @@
 "use strict";
 
+// A review that was refused comes back filled in, with the reason. A fresh page has neither.
+const KEPT = "#refused, .review textarea, .review input:not([type=hidden])";
+
 // Changes only what differs, so that focus, selection, typed text and open menus survive an update.
 function update(shown, fresh) {
   if (shown.isEqualNode(fresh) || shown.contains(document.activeElement) && shown.nodeName === "SELECT") return;
-  if (shown.id === "refused") return;
+  if (shown.matches?.(KEPT) && fresh.matches?.(KEPT)) return;
   if (shown.nodeName !== fresh.nodeName || shown.nodeType !== Node.ELEMENT_NODE) return shown.replaceWith(fresh);
   for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || shown.getAttribute(name) === fresh.getAttribute(name)) continue;
