@@ -23,7 +23,7 @@ async def test_from_a_missing_folder_through_a_second_run_that_is_followed_live(
         await page.goto(viewer.address())
         await expect(page.locator("main")).to_contain_text(f"redwave run campaign.yaml --out {shop.out}")
         await shop.run("code", "refund")
-        await expect(page.locator("#agents")).to_contain_text("1 critical", **SOON)
+        await expect(page.locator("#agents")).to_contain_text(re.compile("1 critical.*hour ago", re.DOTALL), **SOON)
 
         second = asyncio.create_task(shop.run("code", "refund", "hang:refund", "hang:supplier"))
         await page.get_by_role("link", name="Now", exact=True).click()
