@@ -92,6 +92,7 @@ async def tries_to_break(
         "waves": {"min": tries, "max": tries, "seeds": len(pairs)},
         "concurrency": 8,
         "replays": 1,
+        "minimise": False,
         "learn": learn,
     }
     await orchestrator.arun(campaign, allocator=OneTryAWave, out=out / "runs")
