@@ -1,26 +1,12 @@
 """The sections for campaigns that run again and again: `waivers` and `notify`."""
 
-import re
-from datetime import date
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, field_validator, model_validator
+from pydantic import Field, TypeAdapter, ValidationError, field_validator, model_validator
 
 from .checks import Where
+from .days import Day
 from .fields import Credential, Filled, Mistake, Section, Url
-
-
-def read_day(value: Any) -> Any:
-    """Only one spelling, since 03/04 is two different days and a bare number would be read as seconds."""
-    if isinstance(value, date):
-        return value
-    parts = re.fullmatch(r"(\d{4})-(\d\d?)-(\d\d?)([T ].*)?", str(value).strip())
-    if not parts:
-        raise Mistake("This is not a date.", fix="Write it as year-month-day, like 2027-03-31.")
-    return date(*map(int, parts.groups()[:3]))
-
-
-Day = Annotated[date, BeforeValidator(read_day)]
 
 
 class WaiverSpec(Section):

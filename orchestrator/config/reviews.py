@@ -8,9 +8,9 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from ..store.reviews import Review, ReviewDecision
+from .days import Day
 from .document import Document
 from .fields import Filled, Many, Mistake, Section
-from .nightly import Day
 
 
 class EvidenceSpec(Section):

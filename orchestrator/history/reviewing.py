@@ -192,7 +192,7 @@ def _decision(written: str) -> ReviewDecision:
 
 
 def _last_day(decision: ReviewDecision, until: date | str | None, today: date) -> date | None:
-    from ..config.nightly import read_day
+    from ..config.days import read_day
 
     if decision is not ReviewDecision.ACCEPT:
         if until:

@@ -4,7 +4,9 @@ import io
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,7 +49,7 @@ def read_reviews(path: Path) -> list[Review]:
     """Those of every campaign in the folder. Raises ConfigError."""
     if not path.exists():
         return []
-    return _parse(read_text(path), path)
+    return list(_parse(read_text(path), path))
 
 
 def of_campaign(reviews: Iterable[Review], name: str) -> tuple[Review, ...]:
@@ -91,27 +93,29 @@ def append_review(path: Path, review: Review) -> None:
     lock = path.with_name(f".{path.name}.lock")
     try:
         with SoftFileLock(lock, timeout=_LOCK_SECONDS):  # this kind leaves no file behind in the repository
-            earlier = read_reviews(path)
-            same_finding = [each for each in earlier if each.finding == review.finding]
-            if same_finding[-1:] != [review]:
-                _write(path, earlier, review)
+            _write(path, review)
     except Timeout:
         raise ConfigError(f"Another process is writing {path}.", fix=f"Try again. If none is, delete {lock}.") from None
     except OSError as error:
         raise ConfigError(f"{path} cannot be written: {error.strerror}.", fix="Make its folder writable.") from error
 
 
-def _write(path: Path, earlier: list[Review], review: Review) -> None:
+def _write(path: Path, review: Review) -> None:
+    if path.exists():
+        read_text(path)  # which explains a file that is too large, or not UTF-8
     old = path.read_bytes().decode() if path.exists() else _HEADER
-    problem = ConfigError(f"An entry cannot be added to {path}.", fix="Write `reviews:` and a list below it.")
     for text in _with_entry(old, _as_data(review)):
-        try:
-            if _parse(text.removeprefix("\ufeff"), path) == [*earlier, review]:
+        with suppress(ConfigError):
+            *earlier, added = _parse(_as_read(text), path) or [None]
+            if added == review:
                 break
-        except ConfigError as error:
-            problem = error
+        read_reviews(path)  # which raises if the mistake was there already
     else:
-        raise problem
+        fix = "Write `reviews:` and a list below it. If the file is near 1,000,000 characters, delete old entries."
+        raise ConfigError(f"An entry cannot be added to {path}.", fix=fix)
+    same_finding = [each for each in earlier if each and each.finding == review.finding]
+    if same_finding[-1:] == [review]:
+        return
     with replacing(path) as file:
         file.write(text.encode())
         if path.exists():
@@ -136,7 +140,7 @@ def _with_entry(old: str, entry: dict[str, Any]) -> Iterator[str]:
         block = f"reviews:{newline}{block}"
     yield start + block
     # A list in brackets, or an end-of-document mark: the library keeps the comments, and lays the rest out anew.
-    data = yaml.load(old.removeprefix("\ufeff").replace("\r\n", "\n")) or {}
+    data = yaml.load(_as_read(old)) or {}
     entries = data if isinstance(data, list) else data.get("reviews")
     if isinstance(entries, list) and entries:
         entries.append(entry)
@@ -180,7 +184,12 @@ def _as_number(amount: Decimal) -> int | float | str:
     return float(amount) if Decimal(repr(float(amount))) == amount else str(amount)
 
 
-def _parse(text: str, path: Path) -> list[Review]:
+def _as_read(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+@lru_cache(maxsize=4)  # the viewer builds many reports from one file
+def _parse(text: str, path: Path) -> tuple[Review, ...]:
     from ..config.reviews import parse_reviews
 
-    return parse_reviews(text, path)
+    return tuple(parse_reviews(text, path))

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ from ..config.fields import SECRET_NAME, one_or_many
 from ..config.prompt_secrets import values_after
 from ..core import ConfigError
 from ..loading import path_in, read_text, resolve
-from ..redaction import Credentials, Masker
+from ..redaction import CREDENTIAL, Credentials, Masker
 from ..store.entries import CampaignCopy
 from ..store.journal import Journal
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 _IN_ADDRESS = re.compile(r"://(?:[^/:@\s]*:)?([^/@\s]+)@|[?&][\w-]*(?:key|token|secret|sig)[\w-]*=([^&\s]+)", re.I)
+_REMOVED = "_CREDENTIAL_"  # unlike the mask, this is plain text wherever it stands in YAML
 _PROSE = ("text", "ask", "scripts", "description", "tools", "waivers", "answers")
 
 
@@ -52,9 +54,14 @@ def _documents(copy: CampaignCopy | None) -> Iterator[Document]:
         texts.append(read_text(path))
     for text in dict.fromkeys(texts):
         with suppress(ConfigError):
-            document = Document.parse(text.replace("[CREDENTIAL]", "CREDENTIAL"), path)
+            document = _parse(text, path)
             if isinstance(document.data, dict):
                 yield document
+
+
+@lru_cache(maxsize=4)
+def _parse(text: str, path: Path) -> Document:
+    return Document.parse(text.replace(CREDENTIAL, _REMOVED), path)
 
 
 def _mappings(value: Any) -> list[dict[str, Any]]:
@@ -73,7 +80,8 @@ def _secrets(rule: dict[str, Any], document: Document) -> Iterator[str]:
 
 
 def _from_prompt(after: str | None, document: Document) -> Iterator[str]:
-    for target in _mappings(document.data.get("target")):
+    named = document.data.get("targets")
+    for target in _mappings([document.data.get("target"), *(named.values() if isinstance(named, dict) else ())]):
         for key in ("prompt", "system"):
             written = target.get(key)
             if isinstance(written, dict):
@@ -119,5 +127,5 @@ def _credentials(value: Any, *, is_secret: bool) -> Iterator[str]:
         option, _, assigned = value.partition("=")
         if option.startswith("-") and SECRET_NAME.search(option):
             yield assigned
-        if is_secret and value != "CREDENTIAL":
+        if is_secret and value not in (CREDENTIAL, _REMOVED):
             yield re.sub(r"^(Bearer|Basic|Token)\s+", "", value, flags=re.I)
