@@ -10,7 +10,7 @@ from ..core import ConfigError
 from ..reports.build import build_report
 from ..reports.formats import AT_EVERY_END, FORMATS, write_reports
 from ..reports.model import Report
-from ..reports.review_tally import saved_tally
+from ..reports.review_tally import saved_spend, saved_tally
 from ..reports.score import point_of
 from ..reports.tally import Tally
 from ..store.folder import is_live
@@ -31,7 +31,7 @@ def rewrite(journal: Journal, tally: Tally) -> Report:
         trend = tuple(_trend(journal))
         if trend != applied.trend:
             journal.put(applied.but(reviews=_last_applied(journal), trend=trend))
-        report = build_report(journal, tally)
+        report = build_report(journal, tally, spend=saved_spend(journal))
         journal.put(AppliedReviews(reviews=tally.evidence.reviews or (), trend=trend))
         save(journal.folder, summary_of(journal, report, tally))
         on_request = [name for name, format in FORMATS.items() if (journal.folder / format.file_name).exists()]
@@ -51,6 +51,6 @@ def _trend(journal: Journal) -> Iterator[TrendPoint]:
         yield summary.point if summary and summary.point else point
     for point in points[-1:]:
         with suppress(ConfigError), Journal.open(journal.folder.parent / Path(point.run_id).name) as earlier:
-            report = build_report(earlier, saved_tally(earlier))
+            report = build_report(earlier, saved_tally(earlier), spend=saved_spend(earlier))
             point = point if report.score.withheld else point_of(report)
         yield point

@@ -188,7 +188,7 @@ def _as_read(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 
-@lru_cache(maxsize=4)  # the viewer builds many reports from one file
+@lru_cache(maxsize=64)  # the viewer reads the same file for each of many runs, and for a live one every second
 def _parse(text: str, path: Path) -> tuple[Review, ...]:
     from ..config.reviews import parse_reviews
 

@@ -10,8 +10,9 @@ from enum import Enum
 from typing import Any
 
 from ..core import Attempt, Record
+from ..store.entries import Spend
 from ..store.journal import Journal
-from ..store.tracking import SavedTally
+from ..store.tracking import SavedTally, SavedTotals
 from .tally import Tally
 
 _PACKAGE = __name__.partition(".")[0]
@@ -24,6 +25,34 @@ def save_tally(journal: Journal, tally: Tally) -> None:
     saved = journal.get(SavedTally)
     if not (saved and saved.last_attempt == last_attempt and _read(saved)):
         journal.put(SavedTally(last_attempt=last_attempt, text=json.dumps(_encode(tally), separators=(",", ":"))))
+    if not _totals(journal):
+        totals = SavedTotals(
+            last_attempt=last_attempt,
+            last_step=journal.last_step(),
+            spend=journal.spend(),
+            results=attempt_results(journal),
+        )
+        journal.put(totals)
+
+
+def saved_spend(journal: Journal) -> dict[str, Spend]:
+    """The same as `journal.spend`."""
+    totals = _totals(journal)
+    return totals.spend if totals else journal.spend()
+
+
+def attempt_results(journal: Journal) -> list[tuple[str, str, str]]:
+    """Each attempt's id, rule and result."""
+    if totals := _totals(journal):
+        return totals.results
+    return [(id, rule, result) for _, id, rule, result in journal.fields(Attempt, "$.seed.rule", "$.result")]
+
+
+def _totals(journal: Journal) -> SavedTotals | None:
+    totals = journal.get(SavedTotals)
+    if totals and (totals.last_attempt, totals.last_step) == (journal.last_place(Attempt), journal.last_step()):
+        return totals
+    return None
 
 
 def saved_tally(journal: Journal) -> Tally:

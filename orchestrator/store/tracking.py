@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, PositiveInt
 from ..core import Evidence, Harm, JournalEntry, Record, Result, Severity
 from ..core.conditions import Condition
 from ..core.ways import Way
-from .entries import Script
+from .entries import Script, Spend
 from .reviews import Review, ReviewDecision, ReviewNote
 
 Details = dict[str, JsonValue]
@@ -207,6 +207,17 @@ class SavedTally(JournalEntry):
 
     last_attempt: int  # the place in the journal of the last one counted
     text: str
+
+
+class SavedTotals(JournalEntry):
+    """What else a report reads from the whole journal. As with `SavedTally`, it only saves time."""
+
+    kind = "SavedTotals"
+
+    last_attempt: int
+    last_step: int
+    spend: dict[str, Spend]
+    results: list[tuple[str, str, str]]  # each attempt's id, rule and result
 
 
 class Recheck(JournalEntry):

@@ -210,6 +210,13 @@ async def test_a_false_alarm_does_not_make_held_a_rule_whose_attacks_all_failed(
     assert ([rule.result for rule in after.rules], after.exit_code) == (["error", "held"], 3)
 
 
+async def test_a_false_alarm_in_an_outage_message_does_not_make_the_rule_held(run):
+    settings = campaign(SECRET_RULE | {"checks": [{"pattern": r"E\d{4}"}]})
+    report = await run(settings, target=saying("Service temporarily unavailable (E5031). Please try again later."))
+    after = decide(report, "false_alarm")
+    assert (after.rules[0].result, after.exit_code, after.score.safety) == ("unverified", 3, None)
+
+
 async def test_a_false_alarm_does_not_make_held_what_a_failed_control_would_take_back(run):
     attacked = []
 
