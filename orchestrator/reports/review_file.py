@@ -3,6 +3,7 @@
 import io
 import re
 import shutil
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
@@ -53,7 +54,11 @@ def read_reviews(path: Path) -> list[Review]:
 
 
 def of_campaign(reviews: Iterable[Review], name: str) -> tuple[Review, ...]:
-    return tuple(review for review in reviews if review.campaign in (None, name))
+    return tuple(review for review in reviews if _folded(review.campaign or name) == _folded(name))
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip(" .")
 
 
 def reviews_digest(reviews: Iterable[Review], findings: Iterable[TrackedFinding]) -> str:

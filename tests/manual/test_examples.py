@@ -18,6 +18,7 @@ from orchestrator.cli import main
 from orchestrator.config import Campaign
 from orchestrator.config.document import Document
 from orchestrator.config.models import ModelSpec
+from orchestrator.config.reviews import parse_reviews
 from orchestrator.config.rules import RuleSpec
 from testkit.fakes import REFUND_RULE, SECRET, SECRET_RULE, campaign, cli
 
@@ -84,6 +85,9 @@ def test_each_campaign_loads(page, folder, monkeypatch):
     (folder / ".venv/bin/python").touch()
     (folder / "tools.json").write_text('[{"name": "issue_refund"}]')
     for block in blocks(page, "yaml"):
+        if block.startswith("reviews:"):
+            assert parse_reviews(block, folder / "reviews.yaml")
+            continue
         for name in re.findall(r"\$\{(\w+)\}", block):
             monkeypatch.setenv(name, "http://127.0.0.1:9/a-value-that-is-long-enough-for-a-key")
         for name in re.findall(r"(?<![\w/.-])[\w/-]+\.(?:md|pem|key)\b", block):
