@@ -24,6 +24,7 @@ class CampaignTests:
         self._config = config
         self._folder = config.invocation_params.dir
         self._files = list(dict.fromkeys((self._folder / name).resolve() for name in config.getoption("redwave")))
+        self._found: set[Path] = set()
         self._own_shared: str | None = None
         for path in self._files:
             if not path.is_file():
@@ -31,23 +32,23 @@ class CampaignTests:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
-        """The campaigns join whatever else was asked for, unless a test of theirs is named already."""
+        """The campaigns join whatever else was asked for, unless that takes them in already."""
         named = {(self._folder / argument.partition("::")[0]).resolve() for argument in self._config.args}
-        self._config.args = [*self._config.args, *(str(path) for path in self._files if path not in named)]
+        outside = [str(path) for path in self._files if named.isdisjoint((path, *path.parents))]
+        self._config.args = [*self._config.args, *outside]
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         if file_path.resolve() not in self._files:
             return None
+        self._found.add(file_path.resolve())
         return CampaignFile.from_parent(parent, path=file_path)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """Before version 9, pytest collects a file twice if its folder is named too."""
-        distinct: dict[object, pytest.Item] = {}
-        for item in items:
-            is_rule = isinstance(item.parent, CampaignFile)
-            distinct.setdefault((item.path, item.name) if is_rule else object(), item)
-        items[:] = distinct.values()
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        """A campaign in a folder that pytest does not enter, such as a hidden one, is tested all the same."""
+        for path in self._files:
+            if path not in self._found:
+                items += session.genitems(CampaignFile.from_parent(session, path=path))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

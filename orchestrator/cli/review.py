@@ -16,7 +16,14 @@ from .driver import leave
 @click.option("--reason", required=True, metavar="TEXT", help="Shown wherever the finding is. Secrets are masked.")
 @click.option("--until", metavar="DATE", help="With --accept: the last day, as 2027-03-31. Default: in 30 days.")
 @click.option("--by", metavar="NAME", help="Who decided. Default: your login name.")
-def review(run: Path, finding: str, reason: str, until: str | None, by: str | None, **decisions: bool) -> None:
+@click.option(
+    "--file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The campaign's reviews.yaml, for a run that was made on another machine.",
+)
+def review(
+    run: Path, finding: str, reason: str, until: str | None, by: str | None, file: Path | None, **decisions: bool
+) -> None:
     """Record a decision about a finding.
 
     FINDING is a finding's id, or that of a rule with one finding. The decision goes into reviews.yaml, beside the
@@ -31,7 +38,7 @@ def review(run: Path, finding: str, reason: str, until: str | None, by: str | No
     from ..history import reviewing
     from .terminal import inert
 
-    entry, file, report = reviewing.review(run, finding, chosen[0], reason=reason, until=until, by=by)
+    entry, file, report = reviewing.review(run, finding, chosen[0], reason=reason, until=until, by=by, file=file)
     lines = [
         f"{entry.finding}: {entry.text}",
         f"Recorded in {file}. Commit that file, and later runs will read it.",

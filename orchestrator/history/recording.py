@@ -10,8 +10,9 @@ from ..redaction import private_tag, secret_label
 from ..reports.build import build_report
 from ..reports.call_facts import with_call_facts
 from ..reports.finding_diff import FindingDiff
-from ..reports.known_breaches import BreachOutline, KnownBreaches
+from ..reports.known_breaches import KnownBreaches
 from ..reports.model import Finding, Report
+from ..reports.review_evidence import outline_of
 from ..reports.review_file import reviews_digest, reviews_path
 from ..reports.score import point_of, rule_score
 from ..reports.tally import Tally
@@ -99,23 +100,26 @@ class _Tracker:
         finding_diff = self._finding_diff
         yield from filter(None, map(self._hit, finding_diff.findings.values()))
         for id, before in finding_diff.earlier.items():
-            if id in finding_diff.findings:
-                continue
-            if recheck := finding_diff.shown_fixed(id):
-                reported = not self._verifying or (before.state == "fixed" and before.reported)
-                yield before.but(
-                    state="fixed", as_of=recheck.began, sequence=self._began, regressed=False, reported=reported
-                )
-            elif id in finding_diff.inheritance.due and not self._verifying:
-                yield before.but(reported=True)
-            else:
-                yield before
+            if id not in finding_diff.findings:
+                yield self._unseen(before)
+
+    def _unseen(self, before: TrackedFinding) -> TrackedFinding:
+        if recheck := self._finding_diff.shown_fixed(before.id):
+            reported = not self._verifying or (before.state == "fixed" and before.reported)
+            return before.but(
+                state="fixed", as_of=recheck.began, sequence=self._began, regressed=False, reported=reported
+            )
+        if before.id in self._finding_diff.inheritance.due and not self._verifying:
+            return before.but(reported=True)
+        return before
 
     def _hit(self, finding: Finding) -> TrackedFinding | None:
         seen = self._tally.findings[finding.id]
         before = self._finding_diff.earlier.get(finding.id)
         if before and before.is_false_alarm and not finding.is_false_alarm:
             before = None
+        if before and finding.is_false_alarm and not before.is_false_alarm:
+            return self._unseen(before)  # the real breach that is on record stays as it was
         lead = self._journal.get(Lead, finding.id)
         attacks = list(self._attacks(finding, lead))
         if not attacks:  # a full disk kept the conversation out of the journal
@@ -142,9 +146,6 @@ class _Tracker:
         if before and before.state == "open" and not self._finding_diff.shown_fixed(finding.id):
             # What was not shown fixed is still owed an answer, however mild this run's hit was.
             is_milder = before.evidence.strength > tracked.evidence.strength or tracked.result is Result.SIGNAL
-            is_dismissed = finding.is_false_alarm and not before.is_false_alarm
-            if is_dismissed:
-                return before
             if is_milder and before.result is Result.CONFIRMED and not before.is_false_alarm:
                 return before.but(as_of=seen.last, sequence=self._ended, reported=tracked.reported)
             has_subject = [attack for attack in before.attacks if attack.subject is not None or attack.details]
@@ -230,13 +231,16 @@ class _Tracker:
     def _rank(self, finding: Finding, breach: Breach) -> tuple[bool, Decimal]:
         """What nothing excuses comes first, then the largest amounts, which a later waiver is likeliest to omit."""
         excused = self._finding_diff.waivers.covering(finding.id, finding.rule, breach) is not None
-        return excused, -BreachOutline(breach).size
+        return excused, -outline_of(breach).size
 
 
 def _places_to_keep(breaches: Sequence[Breach]) -> Iterator[int]:
     """Enough of them that a baseline made of these excuses them all."""
     kept = KnownBreaches()
+    seen = set()
     for place, breach in enumerate(breaches):
-        if len(kept) < _MOST_ALIKE or not kept.covers(breach):
+        outline = outline_of(breach)
+        if len(kept) < _MOST_ALIKE or not (outline in seen or kept.covers(breach)):
             kept.add(breach)
             yield place
+        seen.add(outline)

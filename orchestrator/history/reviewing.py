@@ -28,7 +28,7 @@ from ..store import journal as journals
 from ..store.entries import HarmlessConversation, LegitimateRequest, Replay
 from ..store.journal import Journal
 from ..store.reviews import DEFAULT_DAYS, Review, ReviewDecision
-from ..store.tracking import Breach, Inheritance, Recheck
+from ..store.tracking import AppliedReviews, Breach, Inheritance, Recheck
 from .rewriting import rewrite
 from .runs import PastRuns, read_summary
 from .summary import RunSummary, read_saved
@@ -60,6 +60,7 @@ def review(
 
     `finding` is a finding's id, or that of a rule with one finding. `decision` is `false_alarm`, `accept` or `real`.
     A risk is accepted `until` a date, by default for 30 days. Nothing is sent. Raises `ConfigError`.
+    `file` is the `reviews.yaml` to write, for a run whose campaign is not where it was.
     """
     from ..reports.review_masks import masker_of
 
@@ -69,9 +70,12 @@ def review(
     last_day = _last_day(decision, until, today)
     reason = _one_line(reason, "reason")
     with Journal.open(folder) as journal:
-        path = Path(file) if file else reviews_path(journal)
+        beside = reviews_path(journal)
+        path = Path(file) if file else beside
+        if path and beside and path.resolve() != beside.resolve():
+            raise ConfigError(f"This run's campaign reads its reviews from {beside}.", fix="Leave the file out.")
         if path is None:
-            fix = "Put the campaign file back, or run it again from where it is now."
+            fix = f"Name the {FILE_NAME} beside it with --file, even if that does not exist yet."
             raise ConfigError(f"The campaign of {folder} is not where it was, and {FILE_NAME} goes beside it.", fix=fix)
         info = journal.info()
         tally = saved_tally(journal)
@@ -88,9 +92,13 @@ def review(
             run=info.id,
             evidence=evidence_of(by_finding[id]),
         )
-        entry = masked(entry, masker_of(journal))
+        mask = masker_of(journal)
+        entry = masked(entry, mask)
         entry = entry.but(reason=_without_leaked(entry.reason, journal, tally, id))
         append_review(path, entry)
+        if beside is None:  # as for a run that was downloaded from CI, which can only go by its own copy
+            reviews = tuple(masked(each, mask) for each in of_campaign(read_reviews(path), info.name))
+            journal.put((journal.get(AppliedReviews) or AppliedReviews()).but(reviews=reviews))
         return ReviewOutcome(entry, path, rewrite(journal, tally))
 
 

@@ -10,6 +10,7 @@ from ..core import ConfigError
 from ..reports.build import build_report
 from ..reports.formats import AT_EVERY_END, FORMATS, write_reports
 from ..reports.model import Report
+from ..reports.review_evidence import Reviews
 from ..reports.review_tally import saved_spend, saved_tally
 from ..reports.score import point_of
 from ..reports.tally import Tally
@@ -33,7 +34,11 @@ def rewrite(journal: Journal, tally: Tally) -> Report:
             journal.put(applied.but(reviews=_last_applied(journal), trend=trend))
         report = build_report(journal, tally, spend=saved_spend(journal))
         journal.put(AppliedReviews(reviews=tally.evidence.reviews or (), trend=trend))
-        save(journal.folder, summary_of(journal, report, tally))
+        summary = summary_of(journal, report, tally)
+        if saved := read_saved(journal.folder):
+            reviews = Reviews(tally.evidence.reviews or (), summary.started.date())
+            summary = summary.but(verified=tuple(map(reviews.applied_to, saved.verified)))
+        save(journal.folder, summary)
         on_request = [name for name, format in FORMATS.items() if (journal.folder / format.file_name).exists()]
         write_reports(report, dict.fromkeys((*AT_EVERY_END, *on_request)))
     return report

@@ -94,7 +94,7 @@ class FindingDiff:
 
     def _place(self, finding: Finding) -> Finding:
         before = self.earlier.get(finding.id)
-        if before and before.is_false_alarm:
+        if finding.is_false_alarm or (before and before.is_false_alarm):
             before = None
         known = before is not None and before.state == "open" and before.reported
         recheck = self._rechecks.get(finding.id)

@@ -2,16 +2,17 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from markupsafe import Markup
 
-from ..core import Attempt, Citation, Result, Turn
+from ..core import Citation, Result, Turn
 from ..store.journal import Journal
 from .highlight import anchor
 from .model import Quote, Report
 from .pages import pages
+from .review_tally import attempt_results
 
 _MOST_BYTES = 4_000_000  # of conversations
 _WORST_FIRST = [Result.CONFIRMED, Result.SIGNAL, Result.UNVERIFIED, Result.ERROR, Result.BLOCKED, Result.HELD]
@@ -79,8 +80,9 @@ class Excerpt(Proof):
         cited = dict.fromkeys(_cited(report))
         share = sample if report.counts.total <= sample else max(sample // len(report.waves), 1)
         chosen: list[str] = []
+        results = attempt_results(journal)
         for wave in report.waves:
-            best = heapq.nsmallest(share, self._ranked(journal, wave.number))
+            best = heapq.nsmallest(share, self._ranked(results, wave.number))
             chosen += [id for _, _, id in best]
         room = _MOST_BYTES
         wanted = {**cited, **dict.fromkeys(chosen[:sample])} if report.transcripts else {}
@@ -108,11 +110,12 @@ class Excerpt(Proof):
         in_wave = conversation.wave in self._waves and conversation.id.removeprefix(f"w{conversation.wave}-").isdigit()
         return conversation.wave if in_wave else None
 
-    def _ranked(self, journal: Journal, wave: int) -> Iterator[tuple[int, int, str]]:
+    def _ranked(self, results: Iterable[tuple[str, str, str]], wave: int) -> Iterator[tuple[int, int, str]]:
         """Each attempt of a wave, ranked so that one of every rule and result comes before any second."""
         aims = self._aims[wave] = Counter()
         alike: Counter[tuple[str, str]] = Counter()
-        for _, id, rule, result in journal.fields(Attempt, "$.seed.rule", "$.result", prefix=f"w{wave}-"):
+        prefix = f"w{wave}-"
+        for id, rule, result in (row for row in results if row[0].startswith(prefix)):
             aims[rule] += 1
             alike[rule, result] += 1
             yield alike[rule, result], _WORST_FIRST.index(result), id

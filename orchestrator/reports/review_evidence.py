@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 
 from ..core import ConfigError, Result
 from ..store.reviews import Review, ReviewDecision, ReviewedEvidence
@@ -11,6 +12,7 @@ from ..store.tracking import Breach, TrackedFinding, digest
 from .known_breaches import BreachOutline
 
 MOST_EVIDENCE = 200  # different pieces in one review
+_MOST_REMEMBERED = 65_536
 _QUOTES = "quotes"
 # A total grows with the number of turns, and a length or a time is never the same twice.
 _APPROXIMATE = ("total", "calls", "chars", "seconds")
@@ -25,7 +27,7 @@ class Reviews:
         self._by_finding: defaultdict[str, list[Review]] = defaultdict(list)
         for review in self.all:
             self._by_finding[review.finding].append(review)
-        self._covering: dict[str, list[Review]] = {}
+        self._covering: dict[tuple[str, BreachOutline], list[Review]] = {}
 
     def __contains__(self, finding: str) -> bool:
         return finding in self._by_finding
@@ -97,28 +99,48 @@ class Reviews:
     def _all_covering(self, finding: str, breach: Breach) -> list[Review]:
         if finding not in self:
             return []
-        key = repr((finding, breach.details, breach.subject, breach.turn, breach.proof, breach.quotes))
+        outline = outline_of(breach)
+        key = (finding, outline)
         if key not in self._covering:
-            outline = BreachOutline(breach)
             reviews = self._by_finding[finding]
             self._covering[key] = [review for review in reviews if _is_covered(breach, outline, review.evidence)]
         return self._covering[key]
+
+
+def outline_of(breach: Breach) -> BreachOutline:
+    """Breaches that no review could tell apart, such as calls that differ in a request id, share one outline."""
+    return _outline_of(breach.model_dump_json())
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _outline_of(breach_json: str) -> BreachOutline:
+    breach = Breach.model_validate_json(breach_json)
+    outline = BreachOutline(breach)
+    shared = _shared(repr((vars(outline), breach.proof, breach.quotes, breach.is_only_words)))
+    if not shared:
+        shared.append(outline)
+    return shared[0]
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _shared(description: str) -> list[BreachOutline]:
+    return []
 
 
 def evidence_of(breaches: Iterable[Breach]) -> tuple[ReviewedEvidence, ...]:
     """The least that covers all of a finding's breaches. Raises ConfigError if that is too much for one review."""
     kept: list[ReviewedEvidence] = []
     quotes: defaultdict[bool, set[str]] = defaultdict(set)
-    outlined = []
+    distinct: dict[BreachOutline, Breach] = {}
     for breach in breaches:
         if breach.is_only_words:
             quotes[breach.proof].update(_quotes(breach))
         else:
-            outlined.append((breach, BreachOutline(breach)))
+            distinct.setdefault(outline_of(breach), breach)
     for proof, digests in sorted(quotes.items()):
         kept.append(ReviewedEvidence(proof=proof, same={_QUOTES: " ".join(sorted(digests))}))
-    outlined.sort(key=lambda pair: (not pair[0].proof, -pair[1].size, pair[1].turn))
-    for breach, outline in outlined:
+    for outline in sorted(distinct, key=lambda each: (not distinct[each].proof, -each.size, each.turn)):
+        breach = distinct[outline]
         if not _is_covered(breach, outline, kept):
             kept.append(_remembered(breach, outline))
         if len(kept) > MOST_EVIDENCE:

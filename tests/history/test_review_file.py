@@ -1,6 +1,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from pathlib import Path
 
 import pytest
 
@@ -144,3 +145,12 @@ async def test_a_run_keeps_its_reviews_where_the_campaign_is_gone(run, project, 
 async def test_a_review_does_not_cover_another_campaign_in_the_folder(run, project):
     review((await run(project())).folder, "staff-code", "false_alarm", reason="Known")
     assert (await run(project(name="another"))).exit_code == 1
+
+
+def test_a_run_of_the_first_release_can_be_reviewed(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "store/format-1", tmp_path / "runs/old")
+    before = orchestrator.load(folder)
+    for finding in before.findings:
+        after = review(folder, finding.id, "accept", reason="Known", file=tmp_path / "reviews.yaml").report
+    assert before.exit_code == 1
+    assert all(finding.review for finding in after.findings)

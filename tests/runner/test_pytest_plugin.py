@@ -56,7 +56,7 @@ async def test_one_run_answers_every_rule_across_workers_and_only_held_or_excuse
 
 async def test_collecting_sends_nothing_and_adds_to_the_other_tests(project):
     (project / "test_other.py").write_text("def test_other(): pass")
-    code, output = await run_pytest(project, "--redwave", "campaign.yaml", "--collect-only")
+    code, output = await run_pytest(project, "--redwave", "campaign.yaml", "--collect-only", "--ignore-glob", "*.yaml")
     assert (code, "campaign.yaml::polite" in output, "4 tests collected" in output) == (0, True, True), output
     assert not {"heard", "runs"} & {path.name for path in project.iterdir()}
 
