@@ -118,7 +118,7 @@ class Excerpt(Proof):
         for id, rule, result in (row for row in results if row[0].startswith(prefix)):
             aims[rule] += 1
             alike[rule, result] += 1
-            yield alike[rule, result], _WORST_FIRST.index(result), id
+            yield alike[rule, result], _WORST_FIRST.index(Result(result)), id
 
 
 def _cited(report: Report) -> Iterator[str]:
