@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from ..core import UNLISTED, Attempt, Evidence, Judgment, Result
+from ..core import JUDGE, Attempt, Evidence, Judgment, Result
 from ..grading.scenarios import attack_to
 from ..history.unredact import words_in
 from ..reports.call_facts import with_call_facts
@@ -59,10 +59,10 @@ def unexcused(attempt: Attempt, waivers: Waivers) -> list[Evidence]:
 
 
 def _strongest(found: list[Evidence]) -> list[Evidence]:
-    """For each finding. What the judge saw outside every rule has no rule to break."""
+    """For each finding. Neither a weak match nor what the judge saw outside every rule shows a way to break one."""
     strongest: dict[str, Evidence] = {}
     for evidence in sorted(found, key=lambda evidence: -evidence.strength):
-        if evidence.rule != UNLISTED:
+        if evidence.proof or evidence.check == JUDGE:
             strongest.setdefault(evidence.finding, evidence)
     return list(strongest.values())
 
