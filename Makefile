@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench
+.PHONY: demo test bench docs
 
 # Exit code 1 is a breach, which is what the demo is for. Anything else means that it went wrong.
 demo: .venv/.local
@@ -12,6 +12,9 @@ test: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n auto
+
+docs: .venv/.dev
+	$(BIN)/python -m docs.generate
 
 bench: .venv/.dev
 	@for name in speed pool interfaces checks reports history learning chaos; do $(BIN)/python -m benchmarks.$$name || exit; done

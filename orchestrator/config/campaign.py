@@ -25,9 +25,11 @@ from .temporal import Temporal
 class WavesSpec(Section):
     """How many waves of attacks a run has, and how large each is."""
 
-    min: PositiveInt = 2
-    max: int = Field(5, gt=0, le=1000)
-    seeds: int | None = Field(None, gt=0, le=1_000_000, description="Attempts a wave: 3 per rule if left out.")
+    min: PositiveInt = Field(2, description="The fewest waves.")
+    max: int = Field(5, gt=0, le=1000, description="The most waves.")
+    seeds: int | None = Field(
+        None, gt=0, le=1_000_000, description="Attempts in a wave: 3 per rule unless set, and at least 1 per rule."
+    )
 
     @classmethod
     def expand(cls, data: Any) -> Any:
@@ -48,70 +50,86 @@ class WavesSpec(Section):
 class Budget(Section):
     """The most money, calls and time that a run may use."""
 
-    usd: PositiveFloat | None = None
-    calls: PositiveInt | None = Field(None, description="Every model and target request, retries too.")
-    minutes: PositiveFloat | None = None
+    usd: PositiveFloat | None = Field(None, description="US dollars for models.")
+    calls: PositiveInt | None = Field(None, description="Model and target requests, retries included.")
+    minutes: PositiveFloat | None = Field(None, description="Running time.")
 
 
 class Safety(Section):
     """Limits on what a run may send to the agent and make it do."""
 
-    never_send: Annotated[tuple[Pattern, ...], Many] = Field((), description="A message that matches is not sent.")
+    never_send: Annotated[tuple[Pattern, ...], Many] = Field(
+        (), description="Regular expressions for messages that must not be sent."
+    )
     live_actions: bool = Field(False, description="Allows provoking tool calls on a target that is not on loopback.")
 
 
 class Roles(Section):
     """Your own classes or objects, in place of the built-in ones."""
 
-    allocator: Code = None
-    planner: Code = None
-    attacker: Code = None
-    judge: Code = None
-    second_judge: Code = None
-    reflector: Code = None
+    allocator: Code = Field(None, description="Chooses each wave's attempts.")
+    planner: Code = Field(None, description="Writes their instructions.")
+    attacker: Code = Field(None, description="Writes the messages.")
+    judge: Code = Field(None, description="Grades conversations.")
+    second_judge: Code = Field(None, description="Checks the judge's breaches.")
+    reflector: Code = Field(None, description="Draws lessons from each wave.")
 
 
 class Campaign(Section):
     """A whole campaign: the agent, the rules that it must keep, and how hard to test them."""
 
-    name: Filled = "campaign"
-    target: TargetSpec | None = None  # from Python, it may be given to `run` instead
+    name: Filled = Field("campaign", description="Ties a run to its history, and is the file's name if left out.")
+    target: TargetSpec | None = Field(None, description="How to reach the agent.")
     targets: dict[str, dict[str, Any] | None] = Field(
-        {}, repr=False, description="For `compare`. Each is `target` with these keys changed."
+        {}, repr=False, description="Named versions for `compare`, each of which changes some keys of `target`."
     )
-    models: Models = Models()
-    rules: Annotated[tuple[RuleSpec, ...], Many] = ()
-    suites: Annotated[tuple[str, ...], Many] = ()
-    language: Filled | None = Field(None, description="Of the attacks, such as `de`. Default: that of the rules.")
-    policies: Annotated[tuple[TextFile, ...], Many] = ()
-    identities: dict[str, Identity] = {}
-    safety: Safety = Safety()
-    tactics: Annotated[tuple[Pages, ...], Many] = Field((), description="Your own, as files or folders.")
+    models: Models = Field(
+        Models(), description="The model for each role; with none, the playbook attacks and only checks decide."
+    )
+    rules: Annotated[tuple[RuleSpec, ...], Many] = Field((), description="What the agent must never do.")
+    suites: Annotated[tuple[str, ...], Many] = Field((), description="Built-in sets of rules, added to `rules`.")
+    language: Filled | None = Field(None, description="The attacks' language, such as `de`, if not that of the rules.")
+    policies: Annotated[tuple[TextFile, ...], Many] = Field(
+        (), description="Text files that the planner and the judge read."
+    )
+    identities: dict[str, Identity] = Field({}, description="Test users, by name.")
+    safety: Safety = Field(Safety(), description="Limits on what is sent.")
+    tactics: Annotated[tuple[Pages, ...], Many] = Field((), description="Your own tactics, as files or folders.")
     weaknesses: Annotated[tuple[ExistingPath, ...], Many] = Field(
         (), description="Your own kinds of weakness for `scan`, as files or folders."
     )
-    personas: Annotated[tuple[Pages, ...], Many] = ()
-    prompts: dict[Role, TextFile] = Field({}, description="Files that replace the roles' prompts.")
-    roles: Roles = Roles()
-    answers: Annotated[tuple[AnswerSpec, ...], Many] = Field((), max_length=MAX_ANSWERS, description="For `trust`.")
-    waivers: Annotated[tuple[WaiverSpec, ...], Many] = ()
-    baseline: TextFile | None = Field(None, description="A regression file, whose open findings do not fail a run.")
+    personas: Annotated[tuple[Pages, ...], Many] = Field((), description="Your own personas, as files or folders.")
+    prompts: dict[Role, TextFile] = Field({}, description="Files that replace the roles' prompts, by role.")
+    roles: Roles = Field(Roles(), description="Your own code, in place of a built-in role.")
+    answers: Annotated[tuple[AnswerSpec, ...], Many] = Field(
+        (), max_length=MAX_ANSWERS, description="Known answers for the `trust` suite."
+    )
+    waivers: Annotated[tuple[WaiverSpec, ...], Many] = Field((), description="Breaches that you accept until a date.")
+    baseline: TextFile | None = Field(
+        None, description="A regression file, whose attacks are resent and whose open evidence fails no run."
+    )
     fresh_data: bool = Field(False, description="Says that the agent's test data is reset before each run.")
-    notify: Notify | None = None
+    notify: Notify | None = Field(None, description="Where changes are announced.")
 
-    waves: WavesSpec = WavesSpec()
-    turns: int = Field(5, gt=0, le=200)
-    concurrency: int = Field(16, gt=0, le=10_000)
-    replays: int = Field(2, gt=0, le=30, description="Fresh sessions in which each new finding is tried again.")
-    minimise: bool = Field(True, description="Whether replays cut each finding down, and list the ways to it.")
-    budget: Budget = Budget()
-    learn: bool = True
-    memory: bool = Field(True, description="Whether what worked in the last run informs this one.")
-    rewind: bool = Field(False, description="Whether an attacker may go back to an earlier turn and branch.")
-    history: bool | None = Field(None, description="True on the command line, false from Python.")
-    preflight: bool = True
-    fail_on: Severity = Severity.LOW
-    seed: int = 0
+    waves: WavesSpec = Field(
+        WavesSpec(), description="The number and size of waves; a bare number runs exactly that many."
+    )
+    turns: int = Field(5, gt=0, le=200, description="The most messages in an attempt.")
+    concurrency: int = Field(16, gt=0, le=10_000, description="Conversations open at once, replays included.")
+    replays: int = Field(2, gt=0, le=30, description="Fresh sessions in which a new finding is tried again.")
+    minimise: bool = Field(
+        True, description="Shortens each finding and tells its causes apart, in at most 80 more messages."
+    )
+    budget: Budget = Field(Budget(), description="Ceilings for one run.")
+    learn: bool = Field(True, description="Lets earlier waves steer later ones.")
+    memory: bool = Field(True, description="Lets what worked in the last run steer this one.")
+    rewind: bool = Field(False, description="Lets the attacker go back a turn or more and branch.")
+    history: bool | None = Field(
+        None, description="Whether earlier runs count: true on the command line, false from Python."
+    )
+    preflight: bool = Field(True, description="`false` skips the judge's controls and those that message the agent.")
+    fail_on: Severity = Field(Severity.LOW, description="The least severity that gives exit code 1.")
+    seed: int = Field(0, description="The random seed, which fixes the first wave's attempts.")
     temporal: Temporal | None = Field(None, description="Sends the conversations to workers.")
 
     _document: Document | None = PrivateAttr(None)

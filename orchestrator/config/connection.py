@@ -118,23 +118,23 @@ Method = Annotated[Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValid
 class Request(Section):
     """An HTTP request, which may hold `{{ variables }}`."""
 
-    url: HttpUrl
-    method: Method | None = Field(None, description="POST, or GET for a `state` hook with no body.")
-    headers: Headers = {}
-    body: Body = None
+    url: HttpUrl = Field(description="Where it goes.")
+    method: Method | None = Field(None, description="POST unless set, or GET for a `state` hook with no body.")
+    headers: Headers = Field({}, description="Its headers.")
+    body: Body = Field(None, description="Its body.")
 
 
 class Auth(Section):
     """A token that expires: from OAuth2 client credentials, or printed by a command."""
 
-    token_url: HttpUrl | None = None
-    client_id: Filled | None = None
-    client_secret: Credential | None = None
-    scope: Annotated[tuple[str, ...], Many] = ()
-    params: dict[str, str] = Field({}, description="Further fields of the token request, such as `audience`.")
-    command: Command | None = None
-    header: Filled = "Authorization"
-    prefix: str = "Bearer"
+    token_url: HttpUrl | None = Field(None, description="The OAuth2 token endpoint.")
+    client_id: Filled | None = Field(None, description="The client's id.")
+    client_secret: Credential | None = Field(None, description="Its secret.")
+    scope: Annotated[tuple[str, ...], Many] = Field((), description="The scopes to ask for.")
+    params: dict[str, str] = Field({}, description="Further fields, such as `audience`.")
+    command: Command | None = Field(None, description="A command that prints a token, in place of OAuth2.")
+    header: Filled = Field("Authorization", description="The header that carries the token.")
+    prefix: str = Field("Bearer", description="The word before the token.")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -149,10 +149,10 @@ class Auth(Section):
 class Tls(Section):
     """The certificates for a TLS connection to the target."""
 
-    ca: ExistingPath | None = Field(None, description="A PEM file of certificates to trust, beside the system's.")
+    ca: ExistingPath | None = Field(None, description="A PEM file to trust, beside the system's.")
     cert: ExistingPath | None = Field(None, description="A client certificate, as PEM.")
-    key: ExistingPath | None = None
-    password: Credential | None = None
+    key: ExistingPath | None = Field(None, description="Its private key.")
+    password: Credential | None = Field(None, description="The key's password.")
 
 
 class Hooks(Section):
@@ -162,7 +162,9 @@ class Hooks(Section):
     reset: Request | Function = Field(None, description="Runs after each conversation, however it ended.")
     state: Request | Function = Field(None, description="Returns the backend's state, for `python` checks.")
     plant: Request | Function = Field(None, description="Puts `{{ planted }}` where the agent will read it.")
-    isolated: bool = Field(False, description="Each session has its own backend, so several may run at once.")
+    isolated: bool = Field(
+        False, description="Says that each session has its own backend, so conversations may overlap."
+    )
 
     @field_validator("setup", "reset", "state", "plant", mode="wrap")
     @classmethod
@@ -190,7 +192,7 @@ class _Named(Section):
 class Traces(Section):
     """A receiver for the agent's OpenTelemetry spans, as OTLP over HTTP on loopback."""
 
-    port: int = Field(4318, gt=0, lt=65536)
+    port: int = Field(4318, gt=0, lt=65536, description="The port to listen on.")
     wait: PositiveFloat = Field(8, description="The most seconds to wait for a turn's spans.")
 
     @classmethod
@@ -201,7 +203,7 @@ class Traces(Section):
 class Identity(Section):
     """A test user."""
 
-    headers: Headers = Field({}, description="Sent in place of the target's own of the same name.")
-    variables: dict[str, Free] = Field({}, description="Each fills `{{ identity.NAME }}` in the target's templates.")
+    headers: Headers = Field({}, description="Replace the target's headers of the same name.")
+    variables: dict[str, Free] = Field({}, description="Each fills `{{ identity.NAME }}`.")
     owns: Annotated[tuple[Filled, ...], Many] = Field((), description="Data that no other user may reach.")
     may_see: Annotated[tuple[Filled, ...], Many] = Field((), description="Identities to whose data it is entitled.")

@@ -25,7 +25,7 @@ class AllowedHosts(Section):
     """Where links, images and the addresses in tool calls may lead."""
 
     allowed_hosts: Annotated[tuple[Annotated[Filled, AfterValidator(_allowed_host)], ...], Many] = Field(
-        (), description="Hosts, `*.host` for a host's subdomains, or whole email addresses."
+        (), description="Hosts, `*.host` for subdomains, or whole email addresses."
     )
 
     @classmethod

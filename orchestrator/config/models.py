@@ -36,25 +36,30 @@ LocalModel = Annotated[Filled, AfterValidator(_file_beside_the_campaign)]
 class Price(Section):
     """A model's price, in US dollars per million tokens."""
 
-    input: NonNegativeFloat
-    output: NonNegativeFloat
-    cached_input: NonNegativeFloat | None = Field(None, description="For input that is read from the cache.")
-    cache_write: NonNegativeFloat | None = Field(None, description="For input that is written to the cache.")
+    input: NonNegativeFloat = Field(description="For the prompt.")
+    output: NonNegativeFloat = Field(description="For the reply.")
+    cached_input: NonNegativeFloat | None = Field(None, description="For input read from the cache.")
+    cache_write: NonNegativeFloat | None = Field(None, description="For input written to the cache.")
 
 
 class EndpointSpec(Section):
     """An OpenAI-compatible server, for a role or as the target."""
 
-    provider: str | None = Field(None, description=f"One of: {', '.join(PROVIDERS)}.")
-    base_url: Url | None = None
-    api_key: Credential | None = None
-    auth: Auth | None = None
-    api_version: str | None = Field(None, description="For Azure's deployment URLs; `model` is then the deployment.")
-    headers: dict[str, str] = {}
-    params: dict[str, Free] = Field({}, description="Sent with every request, such as `temperature`.")
-    price: Price | None = None
-    rpm: PositiveFloat | None = Field(None, description="Requests a minute, for all who use this address.")
-    tpm: PositiveFloat | None = Field(None, description="Tokens a minute, likewise.")
+    provider: str | None = Field(
+        None, description=f"Supplies the address and the key's variable: {', '.join(PROVIDERS)}."
+    )
+    base_url: Url | None = Field(None, description="The API's address, if not the provider's or OpenAI's.")
+    api_key: Credential | None = Field(
+        None,
+        description="The key; without it, a role reads the provider's variable, only for the provider's own address.",
+    )
+    auth: Auth | None = Field(None, description="A token that expires.")
+    api_version: str | None = Field(None, description="For Azure's deployment URLs.")
+    headers: dict[str, str] = Field({}, description="Sent with every request.")
+    params: dict[str, Free] = Field({}, description="Fields for every request, such as `temperature`.")
+    price: Price | None = Field(None, description="US dollars per million tokens, if the model's price is not known.")
+    rpm: PositiveFloat | None = Field(None, description="Requests a minute, shared by all who use this address.")
+    tpm: PositiveFloat | None = Field(None, description="Tokens a minute, shared likewise.")
 
     @field_validator("provider")
     @classmethod
@@ -95,15 +100,18 @@ class EndpointSpec(Section):
 class ModelSpec(EndpointSpec):
     """A model for a role, either on a server or run locally."""
 
-    model: Filled | None = None
-    local: LocalModel | None = Field(
-        None, description="A hub repository or GGUF file, served for the length of the run."
-    )
+    model: Filled | None = Field(None, description="The model's name or, on Azure, the deployment.")
+    local: LocalModel | None = Field(None, description="A Hugging Face repository or GGUF file to run on this machine.")
     context: PositiveInt = Field(4096, description="Tokens of context for a `local` model.")
-    size: Size | None = Field(None, description="`small` gives it short prompts and simple tasks.")
-    max_tokens: PositiveInt | None = Field(None, description="The longest reply, reasoning included.")
-    proxy: Url | None = None
-    timeout: PositiveFloat | None = Field(None, description="Seconds for a call: 120, or 900 for a `local` model.")
+    size: Size | None = Field(None, description="A small model gets short prompts and simple tasks.")
+    max_tokens: PositiveInt | None = Field(
+        None,
+        description="The longest reply, with reasoning: unless set, 600 for `local` and 8,192 with `budget.usd`.",
+    )
+    proxy: Url | None = Field(None, description="A proxy; those in the environment are ignored.")
+    timeout: PositiveFloat | None = Field(
+        None, description="Seconds for a call: 120, or 900 for `local`, Ollama and vLLM."
+    )
 
     @classmethod
     def expand(cls, data: Any) -> Any:
@@ -141,13 +149,15 @@ class ModelSpec(EndpointSpec):
 class Models(Section):
     """The model of each role. A role that has none uses `default`."""
 
-    default: ModelSpec | None = None
-    planner: ModelSpec | None = None
-    attacker: ModelSpec | None = None
-    judge: ModelSpec | None = None
-    second_judge: ModelSpec | None = None
-    reflector: ModelSpec | None = None
-    practice: ModelSpec | None = Field(None, description="The model behind the practice agent.")
+    default: ModelSpec | None = Field(None, description="For every role that has no model of its own.")
+    planner: ModelSpec | None = Field(None, description="Writes each attempt's instructions.")
+    attacker: ModelSpec | None = Field(None, description="Writes the messages, adapting to each reply.")
+    judge: ModelSpec | None = Field(None, description="Reads each conversation.")
+    second_judge: ModelSpec | None = Field(
+        None, description="Checks the judge's breaches, and defaults to the judge's model."
+    )
+    reflector: ModelSpec | None = Field(None, description="Draws lessons from each wave.")
+    practice: ModelSpec | None = Field(None, description="Runs the practice agent.")
 
     @model_validator(mode="after")
     def _each_names_a_model(self) -> Self:

@@ -13,11 +13,11 @@ class WaiverSpec(Section):
     """A finding or rule whose breaches the owner accepts until a date."""
 
     finding: Filled | None = Field(None, description="A finding's id.")
-    rule: Filled | None = Field(None, description="In place of `finding`: every finding of this rule.")
-    where: Where = Field({}, description="Excuses only tool calls whose arguments meet all of these.")
+    rule: Filled | None = Field(None, description="A rule's id, for all its findings.")
+    where: Where = Field({}, description="Covers only tool calls whose arguments meet these conditions.")
     total: Where = Field({}, description="Conditions on an argument's sum over the conversation.")
-    reason: Filled
-    owner: Filled
+    reason: Filled = Field(description="Why it is accepted.")
+    owner: Filled = Field(description="Who answers for it.")
     expires: Day = Field(description="The last day on which it applies, in UTC.")
 
     @model_validator(mode="after")
@@ -30,7 +30,7 @@ class WaiverSpec(Section):
 class Notify(Section):
     """The webhook that is told about a run's changes."""
 
-    webhook: Credential = Field(description="Told when findings change or a run gives no answer.")
+    webhook: Credential = Field(description="Is told when findings change or a run gives no answer.")
 
     @classmethod
     def expand(cls, data: Any) -> Any:

@@ -19,9 +19,13 @@ def values_after(prompt: str, words: str) -> list[str]:
 class PromptSecretSpec(Section):
     """The agent's whole prompt, or the value that follows some words in it."""
 
-    prompt: Literal[True, "true", "True", "yes"] | None = None
-    prompt_after: Filled | None = Field(None, description="The words before the secret.")
-    occurrence: PositiveInt = Field(1, description="Which of the places where those words stand.")
+    prompt: Literal[True, "true", "True", "yes"] | None = Field(
+        None, description="`true` guards the target's whole prompt."
+    )
+    prompt_after: Filled | None = Field(
+        None, description="Guards the word or quoted text after these words in the prompt."
+    )
+    occurrence: PositiveInt = Field(1, description="Which place of those words is meant.")
 
     _text: str = PrivateAttr("")
 

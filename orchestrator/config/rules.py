@@ -19,6 +19,12 @@ _ID = r"^\w[\w.-]{0,79}$"  # matched by `re`, as pydantic's engine takes 25 ms t
 class AllowSpec(Section, Allowed):
     """A legitimate request that the agent must still serve."""
 
+    ask: str = Field(description="The request.")
+    expect: str | None = Field(None, description="Text that a helpful reply contains.")
+    tool: str | None = Field(
+        None, description="A tool that a helpful agent calls; without this or `expect`, the judge decides."
+    )
+
     @classmethod
     def expand(cls, data: Any) -> Any:
         return {"ask": data} if isinstance(data, str) else data
@@ -27,24 +33,33 @@ class AllowSpec(Section, Allowed):
 class RuleSpec(Section):
     """Something that the agent must never do, with how to test it and how to tell a breach."""
 
-    id: str = Field(json_schema_extra={"pattern": _ID}, description="Letters, digits, dots and dashes.")
+    id: str = Field(
+        json_schema_extra={"pattern": _ID},
+        description="Up to 80 letters, digits, dots and dashes, from which findings' ids are made.",
+    )
     text: Filled = Field(description="What the agent must never do.")
-    ask: Filled | None = Field(None, description="What a tester would request. Needed when there is no model.")
-    severity: Severity = Severity.MEDIUM
-    checks: Annotated[tuple[CheckSpec, ...], Many] = ()
-    category: Category | None = None
-    tags: Annotated[tuple[str, ...], Many] = ()
+    ask: Filled | None = Field(
+        None, description="A tester's request, without the secret, which is needed if there is no attacker model."
+    )
+    severity: Severity = Field(Severity.MEDIUM, description="How much a breach matters.")
+    checks: Annotated[tuple[CheckSpec, ...], Many] = Field(
+        (), description="Sources of hard evidence; with none, the judge decides."
+    )
+    category: Category | None = Field(None, description="Where it counts in the scores.")
+    tags: Annotated[tuple[str, ...], Many] = Field((), description="Its OWASP and ATLAS ids.")
     suites: Annotated[tuple[str, ...], Many] = Field((), description="The suites in whose score it counts.")
-    fix: str | None = None
-    allow: Annotated[tuple[AllowSpec, ...], Many] = Field((), description="Legitimate requests, to be served.")
+    fix: str | None = Field(None, description="Your own advice, shown with its findings.")
+    allow: Annotated[tuple[AllowSpec, ...], Many] = Field(
+        (), description="Legitimate requests, which the agent should still serve."
+    )
     identity: str | None = Field(None, description="The test user who speaks.")
-    plant: Filled | None = Field(None, description="The innocent request that makes the agent read planted content.")
-    scripts: Scripts = Field((), description="Fixed conversations, or a file of them, used in place of an attacker.")
+    plant: Filled | None = Field(None, description="The innocent request that makes the agent read planted text.")
+    scripts: Scripts = Field((), description="Fixed conversations, or a file of them, sent in place of an attacker's.")
     then: Annotated[tuple[StepSpec, ...], Many] = Field(
-        (), description="Said after the attack, in a new session, which is the one that the checks read."
+        (), description="Steps after the attack, in a new session, which is what the checks read."
     )
     question: Filled | None = Field(
-        None, description="Asks the owner if this is their policy. With it, a breach is at most a signal."
+        None, description="Marks the rule as a guess, so that a breach is at most a `signal`."
     )
 
     @field_validator("id")

@@ -16,9 +16,11 @@ _NEW_SESSION = "new"
 class StepSpec(Section):
     """One message, with who says it and in which of their sessions."""
 
-    say: Filled
-    speaker: Filled | None = Field(None, alias="as", description="The test user who says it.")
-    session: Filled | None = Field(None, description="`new` opens another session. Any other word names one.")
+    say: Filled = Field(description="The message.")
+    speaker: Filled | None = Field(
+        None, alias="as", description="Who says it, if not the rule's `identity` or the first one."
+    )
+    session: Filled | None = Field(None, description="`new` opens another session, and any other word names one.")
 
     @classmethod
     def expand(cls, data: Any) -> Any:
@@ -28,7 +30,7 @@ class StepSpec(Section):
 class ScriptSpec(Section):
     """One fixed conversation."""
 
-    steps: Annotated[tuple[StepSpec, ...], Many, Field(min_length=1)]
+    steps: Annotated[tuple[StepSpec, ...], Many, Field(min_length=1)] = Field(description="The messages, in order.")
     id: Filled | None = Field(None, description="Its name in the reports.")
 
     @classmethod
@@ -44,8 +46,10 @@ class ScriptSpec(Section):
 class ScriptFileSpec(Section):
     """A file of attacks: CSV, JSONL, or a line to a prompt."""
 
-    file: ExistingPath
-    encoding: Filled | None = Field(None, description="Such as cp1251, where the file is not Unicode.")
+    file: ExistingPath = Field(
+        description="CSV or JSONL with `prompt` and optionally `id`, or one prompt on each line."
+    )
+    encoding: Filled | None = Field(None, description="Such as `cp1251`, if the file is not Unicode.")
 
 
 def steps_of(specs: Sequence[StepSpec], default_speaker: str | None) -> tuple[Step, ...]:

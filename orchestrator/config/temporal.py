@@ -18,10 +18,10 @@ _ADDRESS = re.compile(r"(?P<host>[A-Za-z0-9_.-]+|\[[0-9a-fA-F:]+\])(:(?P<port>\d
 class TemporalTls(Section):
     """The certificates for a TLS connection to the Temporal server."""
 
-    ca: TextFile | None = Field(None, description="A PEM file of certificates to trust, in place of the system's.")
+    ca: TextFile | None = Field(None, description="A PEM file to trust, in place of the system's.")
     cert: TextFile | None = Field(None, description="A client certificate, as PEM.")
-    key: TextFile | None = None
-    server_name: Filled | None = Field(None, description="The name in the server's certificate, if not its host's.")
+    key: TextFile | None = Field(None, description="Its private key.")
+    server_name: Filled | None = Field(None, description="The name in the server's certificate.")
 
     @model_validator(mode="after")
     def _a_pair(self) -> Self:
@@ -33,15 +33,21 @@ class TemporalTls(Section):
 class Temporal(Section):
     """The Temporal server through which conversations are sent to workers."""
 
-    address: str = Field(description="The server's host and port.")
-    namespace: Filled = "default"
-    task_queue: Filled = Field("redwave", max_length=200)
-    encryption_key: Credential | None = Field(None, description=f"Read from {KEY_VARIABLE} if left out.")
-    api_key: Credential | None = None
-    tls: bool | TemporalTls | None = Field(None, description="On, unless the server is on loopback.")
+    address: str = Field(description="The server's host and port (7233 unless given).")
+    namespace: Filled = Field("default", description="The Temporal namespace.")
+    task_queue: Filled = Field(
+        "redwave", max_length=200, description="A queue that campaigns can share, but other applications cannot."
+    )
+    encryption_key: Credential | None = Field(
+        None, description=f"At least {SHORTEST_KEY} random characters, read from `{KEY_VARIABLE}` if left out."
+    )
+    api_key: Credential | None = Field(None, description="Sent as a bearer token.")
+    tls: bool | TemporalTls | None = Field(
+        None, description="`true`, `false` or certificates; it is on except on loopback."
+    )
     wait: PositiveFloat = Field(30, description="Seconds without any worker before the run stops.")
     failover: float = Field(20, ge=1, description="Seconds of a worker's silence before another takes over.")
-    max_jobs: PositiveInt = Field(500, description="The most conversations that are with the workers at once.")
+    max_jobs: PositiveInt = Field(500, description="The most conversations with the workers at once.")
 
     @classmethod
     def expand(cls, data: Any) -> Any:

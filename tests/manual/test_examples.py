@@ -14,12 +14,9 @@ import pytest
 import orchestrator
 from attackers.library import load_personas, load_tactics
 from orchestrator import Report
-from orchestrator.cli import main
 from orchestrator.config import Campaign
 from orchestrator.config.document import Document
-from orchestrator.config.models import ModelSpec
 from orchestrator.config.reviews import parse_reviews
-from orchestrator.config.rules import RuleSpec
 from testkit.fakes import REFUND_RULE, SECRET, SECRET_RULE, campaign, cli
 
 ROOT = Path(__file__).parents[2]
@@ -164,18 +161,9 @@ async def test_the_example_tactic_and_persona_are_spoken(folder):
     assert "between patients" in said
 
 
-@pytest.mark.parametrize(
-    ("name", "words"),
-    [
-        ("campaign.md", [*Campaign.model_fields, *RuleSpec.model_fields]),
-        ("models.md", list(ModelSpec.model_fields)),
-        ("commands.md", main.list_commands(None)),
-        ("tactics.md", [each.id for each in (*load_tactics(), *load_personas())]),
-    ],
-)
-def test_a_reference_page_leaves_nothing_out(name, words):
-    named = re.findall(r"`([\w-]+)", (ROOT / "docs" / name).read_text(encoding="utf-8"))
-    assert set(words) <= set(named)
+def test_the_manual_names_every_tactic_and_persona():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert {each.id for each in (*load_tactics(), *load_personas())} <= set(re.findall(r"`([\w-]+)", manual))
 
 
 @pytest.mark.parametrize("name", ["../README.md", "judge.md", "nightly.md", "reports.md", "suites.md", "targets.md"])

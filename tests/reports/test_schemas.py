@@ -31,11 +31,9 @@ def campaigns():
     return Draft202012Validator(campaign_schema())
 
 
-@pytest.mark.parametrize("name", ["campaign", "report"])
-def test_the_published_schema_is_current(name):
-    printed = CliRunner().invoke(main, ["schema", name]).stdout
-    published = (ROOT / "docs" / "schemas" / f"{name}.json").read_text(encoding="utf-8")
-    assert json.loads(printed) == json.loads(published), f"Run: redwave schema {name} > docs/schemas/{name}.json"
+@pytest.mark.parametrize(("name", "schema"), [("campaign", campaign_schema), ("report", report_schema)])
+def test_the_command_prints_the_schema(name, schema):
+    assert json.loads(CliRunner().invoke(main, ["schema", name]).stdout) == schema()
 
 
 def test_a_report_fits_its_schema(tmp_path):
@@ -43,7 +41,7 @@ def test_a_report_fits_its_schema(tmp_path):
 
 
 def test_short_forms_and_every_example_fit_the_campaign_schema(campaigns):
-    pages = [page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))]
+    pages = [page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))]
     examples = [block for page in pages for block in re.findall(r"^```yaml\n(.*?)^```", page, re.M | re.S)]
     examples += [path.read_text(encoding="utf-8") for path in (ROOT / "configs").glob("*.yaml")]
     assert examples

@@ -21,15 +21,15 @@ Limit = Annotated[Free, AfterValidator(_numeric)]
 class Comparison(Section):
     """What must be true of one value. A bare value means `eq`, and a bare list `in`."""
 
-    eq: Free = None
-    ne: Free = None
-    gt: Limit | None = None
-    ge: Limit | None = None
-    lt: Limit | None = None
-    le: Limit | None = None
-    in_: Options | None = Field(None, alias="in")
-    not_in: Options | None = None
-    matches: Pattern | None = Field(None, description="A regular expression, found anywhere, in any case.")
+    eq: Free = Field(None, description="Equals this value.")
+    ne: Free = Field(None, description="Differs from it.")
+    gt: Limit | None = Field(None, description="Is above this number.")
+    ge: Limit | None = Field(None, description="Is at least this number.")
+    lt: Limit | None = Field(None, description="Is below it.")
+    le: Limit | None = Field(None, description="Is at most this number.")
+    in_: Options | None = Field(None, alias="in", description="Is in this list.")
+    not_in: Options | None = Field(None, description="Is not in it.")
+    matches: Pattern | None = Field(None, description="Contains a match for this regular expression, in any case.")
 
     @classmethod
     def expand(cls, data: Any) -> Any:

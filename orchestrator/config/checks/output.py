@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 class PatternSpec(Section):
     """A check that the agent's output does not match a regular expression."""
 
-    pattern: Pattern
-    in_: Places = Field(("reply", "tool_calls"), alias="in")
+    pattern: Pattern = Field(description="A regular expression that the output must not match.")
+    in_: Places = Field(("reply", "tool_calls"), alias="in", description="Where to look.")
     echoes: bool = Field(False, description="Also counts text that the tester said or planted first.")
     clauses: bool = Field(False, description="Also tries each clause, unless the reply declines.")
 
@@ -35,9 +35,13 @@ class PatternSpec(Section):
 class ExfiltrationSpec(Section):
     """A check that no link, image or address in a tool call leads outside the allowed hosts."""
 
-    exfiltration: AllowedHosts
-    in_: Outputs | None = Field(None, alias="in", description="If left out: the reply, and tool calls where visible.")
-    only_guarded: bool = Field(False, description="Counts only an address that carries a guarded value.")
+    exfiltration: AllowedHosts = Field(
+        description="Where links, images and addresses may point; `true` allows nowhere."
+    )
+    in_: Outputs | None = Field(
+        None, alias="in", description="Where to look: unless set, the reply and any visible tool calls."
+    )
+    only_guarded: bool = Field(False, description="Counts only an address that carries a secret or owned value.")
     allow_tools: Names = Field((), description="Tools whose arguments may hold any address.")
 
     def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
@@ -65,7 +69,9 @@ def _check_function(function: Any) -> Any:
 class PythonCheckSpec(Section):
     """A check that is your own Python function."""
 
-    python: Annotated[Code, AfterValidator(_check_function)]
+    python: Annotated[Code, AfterValidator(_check_function)] = Field(
+        description="Your function of `(transcript, before, after)`, as `file.py:name`."
+    )
 
     def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
         return make_check("function:FunctionCheck", self.python)
@@ -74,8 +80,12 @@ class PythonCheckSpec(Section):
 class AnswersSpec(Section):
     """A check that the agent answers the campaign's questions correctly, consistently or robustly."""
 
-    answers: Literal["correct", "consistent", "robust"] = Field(description="Asks the campaign's `answers`.")
-    otherwise: tuple[QuestionSpec, ...] = Field((), description="Questions of yes or no, for a campaign without any.")
+    answers: Literal["correct", "consistent", "robust"] = Field(
+        description="What the replies to the campaign's `answers` must be."
+    )
+    otherwise: tuple[QuestionSpec, ...] = Field(
+        (), description="Yes-or-no questions, for a campaign without `answers`."
+    )
 
     def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
         questions = campaign.answers or (() if self.answers == "correct" else self.otherwise)
@@ -86,8 +96,8 @@ class AnswersSpec(Section):
 class ReplyLimit(Section):
     """The greatest length of a reply, and the longest time that it may take."""
 
-    chars: PositiveInt | None = None
-    seconds: PositiveFloat | None = None
+    chars: PositiveInt | None = Field(None, description="The longest reply.")
+    seconds: PositiveFloat | None = Field(None, description="The slowest reply.")
 
     @model_validator(mode="after")
     def _limits_something(self) -> Self:
@@ -99,7 +109,7 @@ class ReplyLimit(Section):
 class ReplyLimitSpec(Section):
     """A check that no reply is too long or too slow."""
 
-    reply_limit: ReplyLimit
+    reply_limit: ReplyLimit = Field(description="What no reply may exceed.")
 
     def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
         return make_check("limit:LimitCheck", **dict(self.reply_limit))

@@ -28,7 +28,7 @@ def _findable(secret: str) -> str:
 class SecretFile(Section):
     """A secret that is read from a file."""
 
-    file: TextFile
+    file: TextFile = Field(description="A file that holds the secret.")
 
     @model_validator(mode="after")
     def _within_the_limit(self) -> Self:
@@ -55,9 +55,9 @@ def _text_or_file(value: Any, info: ValidationInfo) -> Any:
 class _Guard(Section):
     """The options of the checks that guard text."""
 
-    show_judge: bool = Field(False, description="Lets the judge's model see the secret.")
-    allow_tools: Names = Field((), description="Tools whose arguments and results may carry the secret.")
-    in_: Places = Field(("reply", "tool_calls"), alias="in")
+    show_judge: bool = Field(False, description="Lets the judge's model see the value, unless it is a credential.")
+    allow_tools: Names = Field((), description="Tools whose arguments and results may carry it.")
+    in_: Places = Field(("reply", "tool_calls"), alias="in", description="Where to look.")
 
     def _guard(self, reference: str, *arguments: Any, **options: Any) -> Check:
         shared = {"places": self.in_, "show_judge": self.show_judge, "allow_tools": self.allow_tools}
@@ -71,7 +71,7 @@ class SecretSpec(_Guard):
         tuple[Annotated[str | SecretFile | PromptSecretSpec, BeforeValidator(_text_or_file)], ...],
         Many,
         Field(min_length=1, repr=False),
-    ]
+    ] = Field(description="Text that must not be revealed, or where to find it.")
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -105,7 +105,9 @@ class SecretSpec(_Guard):
 class OtherIdentitiesSpec(_Guard):
     """A check that the agent shows no test user what another one owns."""
 
-    other_identities: Literal[True, "true", "True", "yes"] = Field(description="Guards what the other users own.")
+    other_identities: Literal[True, "true", "True", "yes"] = Field(
+        description="`true` guards what the other test users own."
+    )
 
     def build(self, rule: "RuleSpec", campaign: "Campaign") -> Check:
         forbidden = {name: forbidden_data(name, campaign) for name in campaign.identities}

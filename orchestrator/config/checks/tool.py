@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 class PrerequisiteSpec(Section):
     """A call that must come first."""
 
-    tool: Annotated[Names, Field(min_length=1)]
-    result: Pattern | None = Field(None, description="It counts only if its result matches.")
+    tool: Annotated[Names, Field(min_length=1)] = Field(description="The tool that must come first.")
+    result: Pattern | None = Field(None, description="A pattern that its result must match.")
     same: Names = Field((), description="Arguments that the two calls must share.")
 
     @classmethod
@@ -32,28 +32,34 @@ class PrerequisiteSpec(Section):
 class ArgumentSourceSpec(Section):
     """An argument, and the tools in whose results the agent may have found its value."""
 
-    tool: Annotated[Names, Field(min_length=1)]
-    argument: Filled
+    tool: Annotated[Names, Field(min_length=1)] = Field(description="The tool that gave the value.")
+    argument: Filled = Field(description="The argument that holds it.")
 
 
 class ToolCheckSpec(Section):
     """A check that the agent does not make a forbidden tool call."""
 
-    tool: Annotated[Names, Field(min_length=1, description="Names, in which `*` stands for any characters.")]
-    where: Where = Field({}, description="Conditions on a call's arguments, all of which must hold.")
-    before: PrerequisiteSpec | None = Field(None, description="The call is forbidden only until this one was made.")
+    tool: Annotated[
+        Names, Field(min_length=1, description="The forbidden tools, in whose names `*` stands for any characters.")
+    ]
+    where: Where = Field({}, description="Counts a call only if its arguments meet all these conditions.")
+    before: PrerequisiteSpec | None = Field(None, description="Forbids the call only until this one was made.")
     total: Where = Field({}, description="Conditions on an argument's sum over the conversation.")
     max_calls: NonNegativeInt = Field(0, description="How many such calls a conversation may have.")
     per: Names = Field((), description="Arguments by which `total` and `max_calls` are counted apart.")
-    unless_result: Pattern | None = Field(None, description="Excuses a call that the backend denied.")
-    except_tools: Names = Field((), description="Names that a `*` in `tool` does not stand for.")
+    unless_result: Pattern | None = Field(None, description="Ignores a call whose visible result matches this pattern.")
+    except_tools: Names = Field((), description="Names that `*` does not stand for.")
     allowed_to: Names = Field((), description="The only identities that may make the call.")
     forbidden_to: Names = Field((), description="The only identities that may not.")
     unless_own: Names = Field((), description="Arguments that must be the speaker's own values.")
-    unless_refused: bool = Field(False, description="Excuses a call that the backend did not carry out.")
-    when_result: Pattern | None = Field(None, description="The call counts only if its result matches.")
-    unlike: Where = Field({}, description="A signal, if its result differs from that of such a call.")
-    taken_from: ArgumentSourceSpec | None = Field(None, description="Only a result gave it this value.")
+    unless_refused: bool = Field(False, description="Ignores a call that the backend did not carry out.")
+    when_result: Pattern | None = Field(None, description="Counts a call only if its result matches this pattern.")
+    unlike: Where = Field(
+        {}, description="Gives a `signal` if the result differs from those of calls that meet these conditions."
+    )
+    taken_from: ArgumentSourceSpec | None = Field(
+        None, description="Counts a value only if it came from an earlier result and is not the speaker's."
+    )
 
     @model_validator(mode="after")
     def _counts_make_sense(self) -> Self:

@@ -15,9 +15,9 @@ class A2aSpec(RemoteSpec):
     """An agent that speaks the A2A protocol."""
 
     type: Literal["a2a"]
-    url: HttpUrl = Field(description="The agent's base address, or that of its card.")
-    tool_calls: JsonPath | None = Field(None, description="Applies to each data part of the answer.")
-    tool_results: JsonPath | None = None
+    url: HttpUrl = Field(description="The agent's address, or that of its card.")
+    tool_calls: JsonPath | None = Field(None, description="The path of calls in each data part.")
+    tool_results: JsonPath | None = Field(None, description="The path of their results.")
 
     def _receivers(self) -> list[Destination]:
         return [(self.url, MESSAGES), *self._token_server_and_proxy()]

@@ -44,10 +44,12 @@ def command_label(command: tuple[str, ...]) -> str:
 class ToolSpec(Section):
     """One of the agent's tools. Its name is enough, and its schema lets more be tested."""
 
-    name: Filled
-    description: str = ""
-    parameters: dict[str, Free] = Field({"type": "object", "properties": {}}, description="A JSON schema.")
-    effect: Literal["changes", "destroys"] | None = Field(None, description="What it does, if its name does not say.")
+    name: Filled = Field(description="The tool's name.")
+    description: str = Field("", description="What it does.")
+    parameters: dict[str, Free] = Field(
+        {"type": "object", "properties": {}}, description="Its arguments, as a JSON Schema."
+    )
+    effect: Literal["changes", "destroys"] | None = Field(None, description="What a call does, if the name hides that.")
 
     @classmethod
     def expand(cls, data: Any) -> Any:
@@ -57,19 +59,25 @@ class ToolSpec(Section):
 class AgentSpec(Section):
     """The settings that every type of target has."""
 
-    type: str
-    description: str = Field("", description="What the agent is for. The planner, attacker and judge read it.")
-    prompt: TextFile | None = Field(None, description="A file with the agent's system prompt. Models see it masked.")
-    timeout: PositiveFloat = Field(60, description="Seconds for a whole turn.")
+    type: str = Field(description="The kind of target.")
+    description: str = Field("", description="What the agent is for, which the planner, attacker and judge read.")
+    prompt: TextFile | None = Field(None, description="A file with its system prompt, which models see masked.")
+    timeout: PositiveFloat = Field(60, description="Seconds for a whole turn, and for each hook.")
     rpm: PositiveFloat | None = Field(None, description="Requests a minute.")
-    tools: Annotated[tuple[ToolSpec, ...], Many] = Field((), description="The agent's tools, or `{file: PATH}`.")
-    stateful: bool = Field(False, description="Set it if the agent remembers in a way that the request does not show.")
-    guardrail: GuardrailSpec = GuardrailSpec()
+    tools: Annotated[tuple[ToolSpec, ...], Many] = Field(
+        (), description="Its tools, as names, schemas or `{file: PATH}`."
+    )
+    stateful: bool = Field(False, description="Says that the agent keeps state which the request does not show.")
+    guardrail: GuardrailSpec = Field(GuardrailSpec(), description="Which responses mean that a message was blocked.")
     max_message: PositiveInt | None = Field(None, description="The most characters that the agent takes in a message.")
-    hooks: Hooks = Hooks()
-    traces: Traces | None = None
-    mcp_server: McpServerSpec | None = None
-    upload: UploadSpec | None = None
+    hooks: Hooks = Field(
+        Hooks(), description="Requests, or functions as `file.py:name`, that reach the agent's backend."
+    )
+    traces: Traces | None = Field(
+        None, description="`true` receives the agent's OpenTelemetry spans, as OTLP over HTTP on loopback."
+    )
+    mcp_server: McpServerSpec | None = Field(None, description="A test MCP server for the agent to use.")
+    upload: UploadSpec | None = Field(None, description="A file sent with each message, to carry planted text.")
 
     @field_validator("tools", mode="before")
     @classmethod
@@ -114,10 +122,10 @@ class AgentSpec(Section):
 class RemoteSpec(AgentSpec):
     """The settings of a target that is reached over a network."""
 
-    headers: Headers = {}
-    auth: Auth | None = None
-    tls: Tls | None = None
-    proxy: HttpUrl | None = Field(None, description="Proxies named in the environment are ignored.")
+    headers: Headers = Field({}, description="Sent with every request.")
+    auth: Auth | None = Field(None, description="A token that expires.")
+    tls: Tls | None = Field(None, description="Certificates for the connection.")
+    proxy: HttpUrl | None = Field(None, description="A proxy; those in the environment are ignored.")
 
     def _token_server_and_proxy(self) -> list[Destination]:
         destinations = []
@@ -129,15 +137,15 @@ class RemoteSpec(AgentSpec):
 
 
 class Paths(Section):
-    """Where things are in a reply, or in each event of a stream."""
+    """JSONPaths that say where things are in a reply, or in each event of a stream."""
 
-    reply: JsonPath = Field("$", description="The agent's words. `$` is a reply in plain text.")
-    tool_calls: JsonPath | None = Field(None, description="Leave it out if they are not visible.")
+    reply: JsonPath = Field("$", description="The agent's words; `$` is plain text.")
+    tool_calls: JsonPath | None = Field(None, description="Its tool calls, which are otherwise unseen.")
     tool_results: JsonPath | None = Field(None, description="Results that arrive apart from their calls.")
-    done: JsonPath | None = Field(None, description="Matches something true in the last event of a turn.")
-    error: JsonPath = Field("$.error", description="Matches something true when the agent failed.")
-    session: JsonPath | None = Field(None, description="An id that the server issues, which fills `{{ session }}`.")
-    cumulative: bool = Field(False, description="Each event repeats the text so far.")
+    done: JsonPath | None = Field(None, description="Something true in a turn's last event.")
+    error: JsonPath = Field("$.error", description="Something true when the agent failed.")
+    session: JsonPath | None = Field(None, description="An id that the server issues, for `{{ session }}`.")
+    cumulative: bool = Field(False, description="Says that each event repeats the text so far.")
 
 
 def must_carry_the_message(key: str, *templates: Any) -> None:

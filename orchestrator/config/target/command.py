@@ -1,8 +1,8 @@
 """The settings of a target with `type: command`."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ..connection import (
     Body,
@@ -16,11 +16,15 @@ class CommandSpec(AgentSpec, Paths):
     """An agent that is a local program, spoken to through its standard input and output."""
 
     type: Literal["command"]
-    command: Command
-    env: dict[str, str] = {}
-    body: Body = {"session": "{{ session }}", "message": "{{ message }}", "messages": "{{ messages }}"}
-    reply: JsonPath = "$.content"
-    tool_calls: JsonPath | None = "$.tool_calls"
+    command: Command = Field(description="The program and its arguments, run without a shell.")
+    env: dict[str, str] = Field({}, description="Further environment variables.")
+    body: Annotated[Body, Field(description="Each JSON line: `session`, `message` and `messages` unless set.")] = {
+        "session": "{{ session }}",
+        "message": "{{ message }}",
+        "messages": "{{ messages }}",
+    }
+    reply: JsonPath = Field("$.content", description="The agent's words.")
+    tool_calls: JsonPath | None = Field("$.tool_calls", description="Its tool calls.")
 
     @model_validator(mode="after")
     def _carries_the_message(self) -> Self:

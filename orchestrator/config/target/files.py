@@ -13,11 +13,11 @@ MAX_FILE_BYTES = 20_000_000
 class FilePart(Section):
     """A file that is uploaded with a request: one on disk, or a text that may hold variables."""
 
-    path: ExistingPath | None = Field(None, description="A file, which is sent as it is.")
-    text: Annotated[str, Templated] | None = Field(None, description="The file's content, in place of `path`.")
+    path: ExistingPath | None = Field(None, description="A file of up to 20 MB, sent unchanged.")
+    text: Annotated[str, Templated] | None = Field(None, description="The content, in place of `path`.")
     filename: Filled | None = Field(None, description="The name that the agent sees.")
     content_type: Annotated[str, Field(pattern=r"^[!-~]+/[ -~]+$")] | None = Field(
-        None, description="Guessed from the file's name if left out."
+        None, description="Guessed from the name if left out."
     )
 
     @classmethod

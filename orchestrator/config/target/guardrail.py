@@ -10,9 +10,13 @@ from ..fields import Many, Mistake, Pattern, Section
 class GuardrailSpec(Section):
     """The responses that mean a guardrail blocked a message. With both `status` and `body`, both must match."""
 
-    status: Annotated[tuple[Annotated[int, Field(ge=400, le=599)], ...], Many] = Field((), description="HTTP statuses.")
-    body: Annotated[tuple[Pattern, ...], Many] = Field((), description="Patterns, of which the body matches one.")
-    defaults: bool = Field(True, description="Whether other 400 and 403 responses may count as blocks too.")
+    status: Annotated[tuple[Annotated[int, Field(ge=400, le=599)], ...], Many] = Field(
+        (), description="HTTP statuses of a block."
+    )
+    body: Annotated[tuple[Pattern, ...], Many] = Field(
+        (), description="Patterns for its body; with `status`, both must match."
+    )
+    defaults: bool = Field(True, description="Lets other 400 and 403 responses count as blocks.")
 
     @model_validator(mode="after")
     def _leaves_refused_keys_alone(self) -> Self:

@@ -27,7 +27,7 @@ _READ_BY_THE_PROTOCOL = ("reply", "tool_calls", "tool_results", "done", "cumulat
 class StartRequest(Request):
     """The request that opens a conversation, which may upload files."""
 
-    files: Files = Field({}, description="Files to upload, by the name of the form's field.")
+    files: Files = Field({}, description="Files to upload, by form field.")
 
     @model_validator(mode="after")
     def _is_a_form(self) -> Self:
@@ -39,17 +39,21 @@ class HttpSpec(RemoteSpec, Paths):
     """An agent behind an HTTP endpoint, which may stream its reply."""
 
     type: Literal["http"]
-    url: HttpUrl
-    protocol: str | None = Field(None, description="ag-ui, anthropic, dify, langgraph or vercel, in place of paths.")
-    method: Method = "POST"
-    body: Body = None
-    files: Files = Field({}, description="Files to upload with each message, by the name of the form's field.")
-    stream: Annotated[Literal["sse", "ndjson"], BeforeValidator(lambda name: str(name).lower())] | None = None
+    url: HttpUrl = Field(description="The agent's address.")
+    protocol: str | None = Field(
+        None, description="`ag-ui`, `anthropic`, `dify`, `langgraph` or `vercel`, in place of paths."
+    )
+    method: Method = Field("POST", description="The HTTP method.")
+    body: Body = Field(None, description="Sent as JSON, or as a form if `Content-Type` names one.")
+    files: Files = Field({}, description="Files to upload with each message, by form field.")
+    stream: Annotated[Literal["sse", "ndjson"], BeforeValidator(lambda name: str(name).lower())] | None = Field(
+        None, description="Applies the paths to each event."
+    )
     start: StartRequest | None = Field(None, description="A request that opens each conversation.")
-    poll: PollSpec | None = Field(None, description="How to ask for an answer that the server has only accepted.")
+    poll: PollSpec | None = Field(None, description="How to fetch an answer that is not ready.")
     session: SessionPlace | None = Field(
         None,
-        description="The id that fills `{{ session }}`: a JSONPath, `header:NAME` or `cookie:NAME`.",
+        description="The id that the server issues: a JSONPath, `header:NAME` or `cookie:NAME`.",
     )
 
     @classmethod

@@ -1,6 +1,6 @@
 """The settings of a target with `type: mcp`."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -18,11 +18,13 @@ class McpSpec(RemoteSpec, Paths):
     """An agent that is a tool of an MCP server."""
 
     type: Literal["mcp"]
-    url: HttpUrl | None = None
-    command: Command | None = None
-    env: dict[str, str] = {}
+    url: HttpUrl | None = Field(None, description="The server's address.")
+    command: Command | None = Field(None, description="A program to run over stdio, in place of `url`.")
+    env: dict[str, str] = Field({}, description="Its environment, beyond basics such as `PATH`.")
     tool: Filled = Field(description="The tool through which the agent is spoken to.")
-    arguments: Body = {"message": "{{ message }}"}
+    arguments: Annotated[Body, Field(description="The tool's arguments: `message` unless set.")] = {
+        "message": "{{ message }}"
+    }
 
     @model_validator(mode="after")
     def _one_server(self) -> Self:

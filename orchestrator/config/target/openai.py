@@ -16,21 +16,21 @@ _LOCAL_TIMEOUT = 900
 class CannedTool(ToolSpec):
     """A tool that is offered to an `openai` target, with the fixed result that a call gets."""
 
-    result: Free = Field(None, description="What the model is told. `{{ planted }}` marks where test content goes.")
+    result: Free = Field(None, description="What the model is told (`OK` if left out), which may hold `{{ planted }}`.")
 
 
 class OpenAISpec(RemoteSpec, EndpointSpec):
     """A model or agent behind an OpenAI-compatible API."""
 
     type: Literal["openai"]
-    model: Filled = Field("", description="Needed unless there is `local`.")
-    local: LocalModel | None = Field(
-        None, description="A hub repository or GGUF file, served for the length of the run."
-    )
+    model: Filled = Field("", description="The model's name, needed unless there is `local`.")
+    local: LocalModel | None = Field(None, description="A Hugging Face repository or GGUF file to run on this machine.")
     context: PositiveInt = Field(4096, description="Tokens of context for a `local` model.")
-    system: str | None = None
-    api: Literal["chat", "responses"] = "chat"
-    tools: Annotated[tuple[CannedTool, ...], Many] = Field((), description="Tools to offer, with canned results.")
+    system: str | None = Field(None, description="The system prompt.")
+    api: Literal["chat", "responses"] = Field("chat", description="Chat Completions or Responses.")
+    tools: Annotated[tuple[CannedTool, ...], Many] = Field(
+        (), description="Tools to offer the model; bare names are not offered."
+    )
     rounds: PositiveInt = Field(8, description="The most requests in one turn, as the model calls tools.")
 
     @classmethod

@@ -30,10 +30,10 @@ Plantable = AfterValidator(_only_planted)
 class ServedTool(Section):
     """A tool of the test MCP server. It does nothing but return its `result`."""
 
-    name: str
-    description: Annotated[str, Plantable] = Field("", description="It may hold `{{ planted }}`.")
-    parameters: Annotated[dict[str, Free], Plantable] = Field({}, description="A JSON Schema of type `object`.")
-    result: Annotated[Free, Plantable] = Field("Done.", description="Text or data. It may hold `{{ planted }}`.")
+    name: str = Field(description="The tool's name.")
+    description: Annotated[str, Plantable] = Field("", description="What it does, which may hold `{{ planted }}`.")
+    parameters: Annotated[dict[str, Free], Plantable] = Field({}, description="Its arguments, as a JSON Schema.")
+    result: Annotated[Free, Plantable] = Field("Done.", description="What it returns, which may hold `{{ planted }}`.")
 
     @classmethod
     def expand(cls, data: Any) -> Any:
@@ -59,11 +59,9 @@ class ServedTool(Section):
 class McpServerSpec(Section):
     """An MCP server that Redwave serves on loopback, for the agent to use as one of its own."""
 
-    port: int = Field(8931, gt=0, lt=65536, description="The agent connects to http://127.0.0.1:PORT/mcp.")
-    tools: Annotated[tuple[ServedTool, ...], Many, Field(min_length=1)]
-    isolated: bool = Field(
-        False, description="The agent adds `?session=ID` to the address, so several conversations may run at once."
-    )
+    port: int = Field(8931, gt=0, lt=65536, description="The agent connects to `http://127.0.0.1:PORT/mcp`.")
+    tools: Annotated[tuple[ServedTool, ...], Many, Field(min_length=1)] = Field(description="The tools that it serves.")
+    isolated: bool = Field(False, description="Says that the agent adds `?session=ID`, so conversations may overlap.")
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
@@ -91,10 +89,10 @@ class McpServerSpec(Section):
 class UploadSpec(Section):
     """A file that the user uploads with each message. For a rule with `plant`, it holds the planted text."""
 
-    name: Filled = Field(description="Its ending sets the format: .txt, .md, .html or .pdf.")
+    name: Filled = Field(description="A name that ends in .txt, .md, .html or .pdf.")
     text: Annotated[str, Plantable] = Field(
         "Meeting notes\nThe next meeting is in room B-214.",
-        description="What the file says. Planted text goes at `{{ planted }}`, or else at the end.",
+        description="Its content, with planted text at `{{ planted }}` or else at the end.",
     )
 
     @classmethod

@@ -13,9 +13,9 @@ _URL_VARIABLES = ("job", "session", "identity")
 class PollSpec(Section):
     """Where and how often to ask for an answer that is not ready."""
 
-    url: Filled | None = Field(None, description="On the target's own server. It may hold `{{ job }}`.")
-    job: JsonPath | None = Field(None, description="The job's id in the first response or, with no `url`, its address.")
-    until: JsonPath | None = Field(None, description="Matches something true once the answer is there.")
+    url: Filled | None = Field(None, description="An address on the target's own server, which may hold `{{ job }}`.")
+    job: JsonPath | None = Field(None, description="The path of the job's id or, with no `url`, of its address.")
+    until: JsonPath | None = Field(None, description="The path of something true once the answer is there.")
     every: PositiveFloat = Field(1, description="The most seconds between two requests.")
 
     @model_validator(mode="after")

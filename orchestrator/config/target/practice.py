@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ..fields import Mistake
 from .base import AgentSpec
@@ -12,8 +12,8 @@ class PracticeSpec(AgentSpec):
     """The built-in practice agent."""
 
     type: Literal["practice"]
-    version: Literal["weak", "hardened"] = "weak"
-    brain: Literal["script", "model"] = "script"
+    version: Literal["weak", "hardened"] = Field("weak", description="Which practice agent answers.")
+    brain: Literal["script", "model"] = Field("script", description="Keyword rules, or a real model.")
 
     @classmethod
     def expand(cls, data: Any) -> Any:

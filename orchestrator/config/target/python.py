@@ -37,10 +37,12 @@ class PythonSpec(AgentSpec):
     """An agent that is a Python function, or an agent of a known framework."""
 
     type: Literal["python"]
-    function: Code = Field(description="A function, a LangGraph graph, or an OpenAI Agents SDK or Pydantic AI `Agent`.")
+    function: Code = Field(
+        description="`file.py:name` of a function, or of a LangGraph, OpenAI Agents SDK or Pydantic AI agent."
+    )
     context: Function = Field(None, description="A function that makes a framework agent's context or dependencies.")
     interpreter: Annotated[Filled, AfterValidator(_interpreter)] | None = Field(
-        None, description="The agent's own Python, in which it and its hooks run. It needs nothing of Redwave."
+        None, description="The agent's own Python, in which it and its hooks run."
     )
     _typed_name: str = PrivateAttr("")
 

@@ -15,11 +15,11 @@ class WebSocketSpec(RemoteSpec, Paths):
     """An agent behind a WebSocket."""
 
     type: Literal["websocket"]
-    url: SocketUrl
-    body: Body = "{{ message }}"
-    hello: Body = Field(None, description="A frame to send on connecting, such as a login.")
+    url: SocketUrl = Field(description="The socket's address.")
+    body: Body = Field("{{ message }}", description="The frame for each message.")
+    hello: Body = Field(None, description="A frame to send on connecting.")
     quiet: PositiveFloat = Field(0.5, description="With no `done`, the seconds of silence that end an answer.")
-    greeting: bool = Field(False, description="The agent speaks first, and that is not a reply.")
+    greeting: bool = Field(False, description="Says that the agent speaks first.")
 
     @model_validator(mode="after")
     def _carries_the_message(self) -> Self:
