@@ -31,7 +31,7 @@ def regressions_text(
     kept = sorted((tracked for tracked in findings if not tracked.retired), key=lambda tracked: tracked.id)
     kept = [tracked for tracked in kept if not tracked.is_false_alarm]
     named = Path(os.path.relpath(campaign, folder)).as_posix() if campaign else None
-    left_out = {"findings": {"__all__": _VOLATILE | {"attacks": {"__all__": {"run", "attempt", "turn"}}}}}
+    left_out = {"findings": {"__all__": _VOLATILE | {"ways": True, "attacks": {"__all__": {"run", "attempt", "turn"}}}}}
     regressions = Regressions(format=1, campaign=named, findings=tuple(kept))
     return regressions.but(target=target).model_dump_json(indent=2, exclude=left_out) + "\n"
 

@@ -22,10 +22,11 @@ from ..reports.review_file import (
     reviews_digest,
     reviews_path,
 )
-from ..reports.review_tally import saved_tally
+from ..reports.review_tally import save_tally, saved_tally
 from ..reports.tally import Tally
 from ..store import journal as journals
 from ..store.entries import HarmlessConversation, LegitimateRequest, Replay
+from ..store.folder import is_live
 from ..store.journal import Journal
 from ..store.reviews import DEFAULT_DAYS, Review, ReviewDecision
 from ..store.tracking import AppliedReviews, Breach, Inheritance, Recheck
@@ -79,6 +80,8 @@ def review(
             raise ConfigError(f"The campaign of {folder} is not where it was, and {FILE_NAME} goes beside it.", fix=fix)
         info = journal.info()
         tally = saved_tally(journal)
+        if not is_live(folder):
+            save_tally(journal, tally)  # for the next review, if the run was killed or is of an earlier release
         by_finding = _breaches(journal, tally)
         id = _chosen(finding, by_finding)
         entry = Review(
