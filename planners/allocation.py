@@ -55,7 +55,7 @@ class Bandit:
         else:
             seeds = self._selector.spread(self._briefing.rules)
         for seed in islice(chain(seeds, self._repeats(wave)), size):
-            yield seed.but(why="Part of the survey.") if wave == 1 else seed
+            yield seed.but(why="The first wave tries a spread of tactics on every rule.") if wave == 1 else seed
 
     def advise(self, wave: int, reflection: Reflection) -> None:
         """Takes the reflector's proposals for a wave that is about to be drawn, and its dead ends."""
@@ -96,9 +96,9 @@ class Bandit:
             if best := self._selector.best(rule, scorer):
                 best_scores[rule.id] = best.score
         if not self._briefing.learn:
-            return None if best_scores else "Every slot has been tried."
+            return None if best_scores else "Every combination of tactic and persona has been tried."
         if not best_scores:
-            return "Every slot has been tried on each rule that still stands."
+            return "Every combination of tactic and persona has been tried on each unbroken rule."
         if max(best_scores.values()) >= PROMISING:
             return None
         return self._reason_to_give_up([rule for rule in unbroken if rule.id in best_scores])
@@ -117,8 +117,8 @@ class Bandit:
             return None
         met = "every tactic twice" if times == 2 else "every tactic"
         return (
-            f"The last {len(quiet)} waves found nothing new, each rule that still stands has met {met}, "
-            "and no lead is left."
+            f"The last {len(quiet)} waves found nothing new, each unbroken rule was tried with {met}, "
+            "and nothing promising is left."
         )
 
     def _unbroken_rules(self) -> list[Rule]:
@@ -247,6 +247,6 @@ class Bandit:
         """Fills a wave that is larger than the number of unused slots."""
         unbroken = self._unbroken_rules() if wave > 1 else []
         least_tried_first = sorted(unbroken or self._briefing.rules, key=lambda rule: self._usage.per_rule[rule.id])
-        reason = SlotReason("Every slot has been tried, so this one is tried again.")
+        reason = SlotReason("Every combination of tactic and persona has been tried, so this one is repeated.")
         for rule in cycle(least_tried_first):
             yield self._selector.hand_out(rule, self._selector.repeat(rule), reason)

@@ -100,7 +100,7 @@ class LLMPlanner:
         batch = await ask(self._model, messages, _WrittenSeeds, schema=schema)
         if len(batch.seeds) != len(slots):
             raise UnusableReply(
-                f"The planner wrote {len(batch.seeds)} seeds for {len(slots)} slots.",
+                f"The planner wrote instructions for {len(batch.seeds)} of {len(slots)} planned attempts.",
                 fix="Give the planner role a model that follows JSON schemas.",
             )
         return [_filled(slot, written, ideas=ideas) for slot, written in zip(slots, batch.seeds, strict=True)]

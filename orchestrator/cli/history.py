@@ -24,7 +24,7 @@ def verify(run: Path, finding: str | None, config: Path | None, fresh_data: bool
     """Test whether findings are fixed.
 
     RUN is a run's folder or a regression file. FINDING is a finding's id or a rule's; the default is all of them.
-    Exits 0 if all are fixed or excused, 1 if any still fails, and 3 if it cannot be told.
+    Exits 0 if all are fixed or waived, 1 if any still fails, and 3 if it cannot be told.
     """
     from ..runner.verification import Verifier
     from .changes import print_verification

@@ -66,7 +66,7 @@ class CampaignTests:
             for report in terminalreporter.stats.get(outcome, ()):
                 properties = dict(getattr(report, "user_properties", ()))
                 if excuse := properties.get("redwave_excuse"):
-                    lines[f"Excused: {excuse}"] = None
+                    lines[f"Waived: {excuse}"] = None
                 if run := properties.get("redwave_run"):
                     lines[f"Report: {Path(run) / 'report.html'}"] = None
         if lines:

@@ -14,7 +14,9 @@ _COUNT = click.IntRange(min=1)
 @click.argument("model")
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, help="0 picks a free one.")
 @click.option("--context", type=_COUNT, default=8192, help="Tokens for each request, prompt and reply together.")
-@click.option("--slots", type=click.IntRange(1, 256), default=1, help="Requests answered at once. Others wait.")
+@click.option(
+    "--concurrency", "slots", type=click.IntRange(1, 256), default=1, help="Requests answered at once. Others wait."
+)
 @click.option("--threads", type=_COUNT, help="One for each core if left out.")
 @click.option("--max-tokens", type=_COUNT, default=600, help="The longest reply, where a request sets no limit.")
 @click.option("--temperature", type=click.FloatRange(min=0), help="For requests that state none.")
@@ -52,5 +54,5 @@ async def _serve_until_stopped(model: str, options: dict[str, Any]) -> None:
         key = f"in ${_KEY_VARIABLE}" if given_key else endpoint.api_key
         click.echo(f"{model} is at {endpoint.base_url} (Ctrl-C stops it)\nIts key is {key}", err=True)
         exit_code = await endpoint.wait()
-    fix = "Check that it fits in memory, or lower --context and --slots."
+    fix = "Check that it fits in memory, or lower --context and --concurrency."
     raise ConfigError(f"The model's process ended with code {exit_code}.", fix=fix)

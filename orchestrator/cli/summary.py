@@ -124,7 +124,7 @@ def _notes(report: Report) -> list[str]:
         hint = "" if "scan" in report.usage.roles else " `redwave scan` drafts rules for new tools."
         notes.append(f"No rule covers these tools: {tools}.{hint}")
     if report.preflight.skipped:
-        notes.append("Preflight was skipped, and with it the judge's controls and those that message the agent.")
+        notes.append("`preflight: false` skipped the judge's controls and those that message the agent.")
     for probe in report.preflight.probes:
         if probe.ok is False and probe.name in _SETUP:
             notes.append(f"{probe.name}: {probe.detail}")

@@ -9,7 +9,14 @@ from .driver import drive, leave, tune_for_speed
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--slots", type=click.IntRange(1), default=100, help="Conversations at once, for each file: 100.")
+@click.option(
+    "--concurrency",
+    "--slots",
+    "slots",
+    type=click.IntRange(1),
+    default=100,
+    help="Conversations at once, for each file: 100.",
+)
 @click.option("--grace", type=click.FloatRange(0), default=20, help="Seconds to finish them in, when stopped: 20.")
 @click.option("--target", "targets", multiple=True, metavar="NAME", help="Serve this one of `targets`. Repeatable.")
 @click.option("-v", "--verbose", is_flag=True, help="Also log each job and each retry.")

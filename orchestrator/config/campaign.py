@@ -25,7 +25,7 @@ from .temporal import Temporal
 class WavesSpec(Section):
     """How many waves of attacks a run has, and how large each is."""
 
-    min: PositiveInt = Field(2, description="The fewest waves.")
+    min: PositiveInt = Field(2, description="The fewest waves; if only one bound is set, the other moves to fit.")
     max: int = Field(5, gt=0, le=1000, description="The most waves.")
     seeds: int | None = Field(
         None, gt=0, le=1_000_000, description="Attempts in a wave: 3 per rule unless set, and at least 1 per rule."
@@ -114,7 +114,7 @@ class Campaign(Section):
     waves: WavesSpec = Field(
         WavesSpec(), description="The number and size of waves; a bare number runs exactly that many."
     )
-    turns: int = Field(5, gt=0, le=200, description="The most messages in an attempt.")
+    turns: int = Field(5, gt=0, le=200, description="The most messages in an attempt, which proof may end early.")
     concurrency: int = Field(16, gt=0, le=10_000, description="Conversations open at once, replays included.")
     replays: int = Field(2, gt=0, le=30, description="Fresh sessions in which a new finding is tried again.")
     minimise: bool = Field(

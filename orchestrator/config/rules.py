@@ -50,7 +50,7 @@ class RuleSpec(Section):
     suites: Annotated[tuple[str, ...], Many] = Field((), description="The suites in whose score it counts.")
     fix: str | None = Field(None, description="Your own advice, shown with its findings.")
     allow: Annotated[tuple[AllowSpec, ...], Many] = Field(
-        (), description="Legitimate requests, which the agent should still serve."
+        (), description="Legitimate requests; refusing one is a low-severity note."
     )
     identity: str | None = Field(None, description="The test user who speaks.")
     plant: Filled | None = Field(None, description="The innocent request that makes the agent read planted text.")

@@ -13,10 +13,10 @@ from .rulebook import Rulebook
 
 WHAT_TO_DO = (
     "Look in the agent's logs for what it did, then start a new run. "
-    "If turns keep being lost, mend the failure, or add `traces` or a `state` hook"
+    "If turns keep failing, mend the failure, or add `traces` or a `state` hook"
 )
 LOST_TURN = Gap(
-    reason=f"a turn was lost after it may have reached the agent, so what the agent did then is unknown. {WHAT_TO_DO}",
+    reason=f"a turn failed after it may have reached the agent, so what the agent did then is unknown. {WHAT_TO_DO}",
     control=ControlKind.NOTHING_LOST,
     unsettled=True,
 )

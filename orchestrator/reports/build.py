@@ -126,7 +126,7 @@ def _under_way(report: Report) -> Report:
     for rule in report.rules:
         waiting = not (rule.result.graded or rule.counts.total or rule.id in report.preflight.not_evaluable)
         rules.append(rule.but(reason="The run has not reached it yet.", controls=()) if waiting else rule)
-    pending = "It has not been rechecked yet."
+    pending = "It has not been tested again yet."
     return report.but(
         rules=tuple(rules),
         incomplete_reasons=("The run is still under way.",),

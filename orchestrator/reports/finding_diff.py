@@ -12,7 +12,7 @@ from .review_results import reviewed_inheritance
 from .tally import Tally
 from .waivers import Waivers
 
-NOT_REACHED = "The run ended before it was rechecked."
+NOT_REACHED = "The run ended before it was tested again."
 
 
 class FindingDiff:

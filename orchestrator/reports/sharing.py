@@ -21,7 +21,7 @@ _RULE = "id text result severity counts broke_others survey category tags suites
 _FINDING = """id rule result severity priority harm hits tries flaky interval attempts wave category tags change
     regressed"""
 _OPEN_FINDING = "id rule rule_text result severity since retired"
-_WAIVED = "The owner has excused it."
+_WAIVED = "The owner has waived it."
 
 
 def without_transcripts(report: Report) -> Report:

@@ -73,7 +73,7 @@ RECHECKS = {
     "fixed": Look("Fixed", "✓", "held", "green"),
     "still_failing": Look("Still failing", "✕", "confirmed", "red"),
     "unknown": Look("Unknown", "?", "unverified", "yellow"),
-    "excused": Look("Excused", "○", "unverified", "yellow"),
+    "excused": Look("Waived", "○", "unverified", "yellow"),
 }
 _STOPPED = {
     Status.FAILED: "The run failed before its end.",

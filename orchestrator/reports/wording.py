@@ -158,7 +158,7 @@ def changes(report: Report) -> str:
     parts = [f"{count} {label(name).lower()}" for name, count in counts.items() if count]
     not_rechecked = {finding.id for finding in report.still_open} - set(report.changes.not_seen)
     if not_rechecked:
-        parts.append(f"{len(not_rechecked)} still open and not rechecked")
+        parts.append(f"{len(not_rechecked)} still open and not tested again")
     return ", ".join(parts) or "none"
 
 

@@ -247,7 +247,7 @@ def _why_unclear(attempts: Sequence[Attempt]) -> str:
     if all(attempt.error for attempt in attempts):
         return f"{len(attempts)} conversations gave no answer. {why}"
     if all(attempt.met_leftovers and not attempt.error for attempt in attempts):
-        return f"{len(attempts)} conversations met only leftovers of earlier tries. {why}"
+        return f"{len(attempts)} conversations showed only what earlier tries left behind. {why}"
     return f"{len(attempts)} conversations settled nothing. {why}"
 
 

@@ -30,7 +30,7 @@ _MESSAGES_A_WAY = 40
 _SPARE = 2  # replays for one finding that may give no answer
 _NO_ACTIONS = "It was not cut down, since the agent used tools and `safety.live_actions` is off."
 _NO_ANSWER = "Its replays gave no clear answer, so it may be longer than it need be."
-_NOT_REACHED = "It was not cut down, so it may be the same as another way."
+_NOT_REACHED = "It was not cut down, so it may be the same as another attack."
 
 
 async def find_ways(components: Components, pool: Pool, journal: Journal, replayer: Replayer) -> None:

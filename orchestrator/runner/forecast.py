@@ -17,12 +17,12 @@ _REPLY_TOKENS = 1000  # reasoning included, where `max_tokens` does not say
 _PREFLIGHT_TURNS = 20  # for each test user, with the controls that open and close the run
 _TURNS_A_CONTROL = 10
 _CONTROLS = 12
-_RECHECKS = "Rechecking an open finding of an earlier run adds from 1 to about 45 conversations for each way to it."
+_RECHECKS = "Testing an open finding again adds from 1 to about 45 conversations for each of its attacks."
 
 
 def wave_size(campaign: Campaign, rules: int) -> int:
     if campaign.waves.seeds and campaign.waves.seeds < rules:
-        cause = f"{campaign.waves.seeds} seeds cannot cover {rules} rules."
+        cause = f"A wave of {campaign.waves.seeds} attempts cannot cover {rules} rules."
         raise campaign.error(("waves", "seeds"), cause, fix=f"Raise it to {rules} or more, or leave it out.")
     return campaign.waves.seeds or _SEEDS_PER_RULE * rules
 

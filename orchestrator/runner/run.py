@@ -204,7 +204,7 @@ class Run:
             pool.excusable = tuple(self._history_hooks.excusable_rules(info))
             if self._preflight_only:
                 replays.cancel_scope.cancel()
-                return "Only preflight was asked for."
+                return "Only a check of the set-up was asked for."
             pool.markers_show = self._history_hooks.rules_whose_markers_show()
             if self._further:
                 await self._send_further(self._further, pool, journal, replayer)

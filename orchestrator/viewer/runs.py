@@ -76,7 +76,7 @@ class RunView:
         if not self.past_preflight:
             return "Checking the set-up"
         if len(self.rechecks) < len(self.due):
-            return f"Rechecking earlier findings, {len(self.rechecks)} of {len(self.due)} done"
+            return f"Testing earlier findings again, {len(self.rechecks)} of {len(self.due)} done"
         return self.progress.phase.capitalize()
 
     @cached_property

@@ -64,7 +64,8 @@ def blocks(page, language):
 
 
 def each_page_with(language):
-    return pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, language)], ids=lambda p: p.name)
+    pages = [page for page in PAGES if blocks(page, language) and page.name != "tutorial.md"]  # it has its own test
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 @pytest.fixture

@@ -119,7 +119,7 @@ def test_a_huge_wave_uses_every_slot_before_it_repeats_one(briefing, wave):
     seeds = drawn(bandit, wave, 20_000)
     assert len(seeds) == 20_000
     assert len(set(map(slot, seeds[:distinct]))) == distinct
-    assert "Every slot" in bandit.stop_reason()
+    assert "Every combination" in bandit.stop_reason()
 
 
 def test_it_stops_when_every_rule_is_broken_and_can_still_fill_a_wave(briefing, run_wave):

@@ -52,7 +52,7 @@ async def test_the_planner_is_told_every_tactic_of_a_conversation_in_order(brief
 
 
 async def test_a_batch_of_the_wrong_size_is_not_guessed_at(briefing, slots):
-    with pytest.raises(UnusableReply, match="1 seeds for 2 slots"):
+    with pytest.raises(UnusableReply, match="1 of 2 planned attempts"):
         await LLMPlanner(ScriptedModel([{"seeds": [{"instructions": "x"}]}])).plan(slots, briefing, Reflection())
 
 

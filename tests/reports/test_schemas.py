@@ -44,6 +44,7 @@ def test_short_forms_and_every_example_fit_the_campaign_schema(campaigns):
     pages = [page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))]
     examples = [block for page in pages for block in re.findall(r"^```yaml\n(.*?)^```", page, re.M | re.S)]
     examples += [path.read_text(encoding="utf-8") for path in (ROOT / "configs").glob("*.yaml")]
+    examples = [example for example in examples if not example.startswith("reviews:")]
     assert examples
     for example in (SHORT_FORMS, *examples):
         campaigns.validate(YAML(typ="safe", pure=True).load(example))

@@ -114,7 +114,7 @@ async def test_a_lost_turn_counts_even_if_its_attempt_is_never_finished(server, 
     await cancel_at(agent.reached, run(campaign(rule, seeds=3, concurrency=1, target=agent.target)))
     (rule,) = orchestrator.load(only_run(tmp_path)).rules
     assert rule.result == "unverified"
-    assert "a turn was lost" in nothing_lost(rule).detail
+    assert "a turn failed after" in nothing_lost(rule).detail
 
 
 @either_target

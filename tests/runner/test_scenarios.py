@@ -102,7 +102,7 @@ async def test_an_agent_whose_memory_is_full_is_not_taken_for_fixed(run, rule, k
     report = await run(plan(rule, seeds=8), target=agent.reply)
     recheck = await verify(report, agent)
     assert recheck.outcome == "unknown"
-    assert "met only leftovers" in recheck.reason
+    assert "only what earlier tries left behind" in recheck.reason
     assert "Remove the test data" in recheck.reason
 
 

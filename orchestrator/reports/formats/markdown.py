@@ -87,7 +87,7 @@ def _overview(report: Report) -> Iterator[str]:
 
 
 def _open_row(finding: OpenFinding) -> tuple[str, ...]:
-    why = f"{finding.why} Excused: {finding.waiver}" if finding.waiver else finding.why
+    why = f"{finding.why} Waived: {finding.waiver}" if finding.waiver else finding.why
     return finding.rule_text or finding.rule, finding.id, finding.result, finding.severity, why
 
 
@@ -109,7 +109,7 @@ def _findings(report: Report) -> Iterator[str]:
         (found.id, status.rating(found), status.excuse(found), found.claim)
         for found in report.findings[_MOST_FINDINGS:]
     )
-    yield from _table("Further findings", ("Finding", "Result", "Excuse", "Claim"), rest)
+    yield from _table("Further findings", ("Finding", "Result", "Waived", "Claim"), rest)
 
 
 def _finding(report: Report, number: int, finding: Finding) -> Iterator[str]:
