@@ -18,7 +18,8 @@ _OUTCOMES = {"fixed": "green", "still_failing": "red", "unknown": "yellow", "exc
 def print_verification(verification: "Verification") -> None:
     shown = {finding.id: finding for finding in verification.findings}
     for recheck in verification.rechecks:
-        outcome = click.style(label(recheck.outcome).upper(), fg=_OUTCOMES[recheck.outcome], bold=True)
+        word = "waived" if recheck.outcome == "excused" else recheck.outcome
+        outcome = click.style(label(word).upper(), fg=_OUTCOMES[recheck.outcome], bold=True)
         click.echo(f"{outcome}  {inert(recheck.finding)}: {inert(recheck.reason)}")
         finding = shown.pop(recheck.finding, None)
         if finding and finding.evidence:
