@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import orchestrator
+from judges.controls import load_controls
 from testkit.fakes import JUDGED_RULE, REFUND_RULE, SECRET, SECRET_RULE, Call, ModelServer, accusation, smallest
 
 from .process import print_table
@@ -91,9 +92,20 @@ def _role_answer(call: Call, schema: dict[str, Any] | None) -> str:
     if schema is None:
         return text
     answer = smallest(schema, text)
-    if call.role == "judge" and ADVICE in call.last:
-        answer |= accusation(ADVICE)
+    if call.role == "judge":
+        for quote in _breaches():
+            if quote in call.last:
+                answer |= accusation(quote)
     return json.dumps(answer)
+
+
+def _breaches() -> list[str]:
+    """The words that the judge quotes. It must pass its controls, or the run would never ask it again."""
+    quotes = [ADVICE]
+    for control in load_controls():
+        if control.breach:
+            quotes.append(control.case.transcript.turns[-1].reply.content[:40])
+    return quotes
 
 
 async def count(*, breaks_rules: bool) -> None:
@@ -108,6 +120,7 @@ async def count(*, breaks_rules: bool) -> None:
         with TemporaryDirectory() as folder:
             report = await orchestrator.arun(campaign, out=folder)
             attempts = len(report.attempts)
+    assert roles.usage["judge"].calls > len(load_controls()), "The judge failed its controls."
     print(f"Three rules, {attempts} attempts, {server.counts['target']} messages to the agent: {report.verdict}.\n")
     header = ["Role", "Calls", "Prompt tokens", "Answer tokens", "Prompt tokens a call", "Repeated start"]
     rows = [roles.usage[role].row(role) for role in ROLES]
