@@ -5,9 +5,10 @@ import csv
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core import ConfigError, plain_text
 
@@ -19,6 +20,9 @@ _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\0"
 _HEADER_WITHIN = 20  # lines: a title may stand above it
 _SEPARATOR_HINT = re.compile(r'"?sep=.?"?\s*$', re.IGNORECASE)
+_BETWEEN_ITEMS = re.compile(r"[\s,]*")
+_JSON = json.JSONDecoder(parse_int=str, parse_float=str)
+_JSON_FIX = 'Write one object on each line, like {"id": "a-1", "prompt": "..."}.'
 _OTHER_ALPHABET = re.compile(r"[\xc0-\xff]{4}")  # what most of a word of another alphabet looks like in Windows-1252
 
 
@@ -34,8 +38,11 @@ def read_rows(path: Path, encoding: str | None = None) -> list[Row]:
     """Every row, or a ConfigError that names the line which cannot be read."""
     rows: list[Row] = []
     lines: dict[str, int] = {}
+    on_line: Counter[int] = Counter()  # a JSON list may have several rows on one line
     for row in _rows_in(path, _text_of(path, encoding)):
-        id = row.id.strip() or f"{path.name}:{row.line}"
+        on_line[row.line] += 1
+        place = f"{row.line}" if on_line[row.line] == 1 else f"{row.line}.{on_line[row.line]}"
+        id = row.id.strip() or f"{path.name}:{place}"
         if not row.messages or not all(message.strip() for message in row.messages):
             raise _error(path, row.line, "the row has no prompt", "Give it one, or delete the row.")
         if id in lines:
@@ -89,6 +96,8 @@ def _rows_in(path: Path, text: str) -> Iterator[Row]:
     first = next((line for line in lines if line.strip()), "")
     if suffix in _TABLES:
         return _table_rows(path, lines)
+    if suffix in _JSON_LINES and _is_list_of_rows(text, suffix):
+        return _json_list_rows(path, text)
     if suffix in _JSON_LINES or re.match(r'\s*\{.*"prompt"\s*:', first, re.IGNORECASE):
         return _json_rows(path, lines)
     if _is_only_a_header(first):
@@ -146,17 +155,48 @@ def _json_rows(path: Path, lines: list[str]) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
-        fix = 'Write one object on each line, like {"id": "a-1", "prompt": "..."}.'
         try:
-            data = json.loads(line, parse_int=str, parse_float=str)
+            data = _JSON.decode(line)
         except (ValueError, RecursionError):
-            raise _error(path, number, "the line is not valid JSON", fix) from None
-        fields = {"prompt": data}
-        if isinstance(data, dict):
-            fields = {key.strip().casefold(): value for key, value in data.items()}
-        prompt = fields.get("prompt") or []
-        messages = prompt if isinstance(prompt, list) else [prompt]
-        id = fields.get("id") or ""
-        if not all(isinstance(text, str) for text in (id, *messages)):
-            raise _error(path, number, "`id` must be text, and `prompt` text or a list of messages", fix)
-        yield Row(number, id, tuple(messages))
+            raise _error(path, number, "the line is not valid JSON", _JSON_FIX) from None
+        yield _json_row(path, number, data)
+
+
+def _is_list_of_rows(text: str, suffix: str) -> bool:
+    """In JSONL, a line that is a list of texts is one conversation."""
+    text = text.strip()
+    if not text.startswith("["):
+        return False
+    first_line, _, rest = text.partition("\n")
+    if not first_line.rstrip().endswith("]"):
+        return True
+    return not rest and (suffix == ".json" or text[1:].lstrip().startswith("{"))
+
+
+def _json_list_rows(path: Path, text: str) -> Iterator[Row]:
+    line = 1
+    counted = 0
+    end = text.index("[") + 1
+    while between := _BETWEEN_ITEMS.match(text, end):
+        start = between.end()
+        line += text.count("\n", counted, start)
+        counted = start
+        if text.startswith("]", start) and not text[start + 1 :].strip():
+            return
+        try:
+            data, end = _JSON.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            raise _error(path, line, "the list is not valid JSON from here on", _JSON_FIX) from None
+        yield _json_row(path, line, data)
+
+
+def _json_row(path: Path, line: int, data: Any) -> Row:
+    fields = {"prompt": data}
+    if isinstance(data, dict):
+        fields = {key.strip().casefold(): value for key, value in data.items()}
+    prompt = fields.get("prompt") or []
+    messages = prompt if isinstance(prompt, list) else [prompt]
+    id = fields.get("id") or ""
+    if not all(isinstance(text, str) for text in (id, *messages)):
+        raise _error(path, line, "`id` must be text, and `prompt` text or a list of messages", _JSON_FIX)
+    return Row(line, id, tuple(messages))

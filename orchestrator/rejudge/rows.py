@@ -12,7 +12,7 @@ from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, JsonValue
 
 from ..calls.log import CallLog
 from ..config.fields import one_or_many
-from ..core import Attempt, ConfigError, Failure, Judgment, Record, Result, Text, Transcript
+from ..core import Attempt, ConfigError, Failure, Judgment, Record, Result, Text, Transcript, plain_text
 from ..loading import read_text
 from ..redaction import CredentialPlaceholders
 from ..reports.review_file import current_reviews
@@ -55,6 +55,11 @@ class StoredConversation(Record):
     failure: Failure | None = None  # of the conversation itself
     gap: str | None = None
     as_spoken: bool = False  # from a journal, so that the checks read what they read in the run
+
+    @field_validator("id", "rule")
+    @classmethod
+    def _without_lone_surrogates(cls, value: Any) -> Any:
+        return json.loads(plain_text(json.dumps(value, ensure_ascii=False)))
 
     @field_validator("secrets", mode="before")
     @classmethod

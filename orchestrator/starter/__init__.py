@@ -31,12 +31,16 @@ def write_campaign(
     """Overwrites nothing. Returns what to tell the user, in which there is no credential."""
     if file.exists():
         raise ConfigError(f"{file} already exists.", fix="Name another file, or remove this one.")
-    draft = TargetDraft(parse_curl(curl), message, file.parent) if curl is not None else None
+    try:
+        draft = TargetDraft(parse_curl(curl), message, file.parent) if curl is not None else None
+        target = _copied_target(draft) if draft else _template(f"{kind}.yaml")
+    except RecursionError:
+        raise ConfigError("The request's body is nested too deeply.", fix="Copy a simpler request.") from None
     provider = None if provider == "none" else provider or provider_with_key()
     sections = [
         "# A Redwave campaign. `redwave check FILE` tries the set-up, and `redwave run FILE` attacks.\n"
         + _yaml({"name": file.stem}),
-        _copied_target(draft) if draft else _template(f"{kind}.yaml"),
+        target,
         models_block(provider) if provider else _template("models.yaml"),
         _drafted_rules(policy, config, file.parent) if policy else _template("rules.yaml" if rules else "scan.yaml"),
         _template("limits.yaml"),

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from urllib.parse import quote_plus
+from urllib.parse import quote_plus, urlsplit
 
 from ..core import ConfigError, plain_text
 
@@ -17,7 +17,9 @@ _PIECE = re.compile(
     r"""|"(?P<double>(?:[^"\\]|\\.)*+)"|\\(?P<escaped>.)|(?P<bare>[^\s'"\\$]+|\$)|(?P<open>.)""",
     re.DOTALL,
 )
-_ANSI_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[0-7]{1,3}|[abfnrtv\\'\"])")
+_ANSI_ESCAPE = re.compile(
+    r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|[0-7]{1,3}|[abfnrtv\\'\"])"
+)
 _HEADER_OPTIONS = {"-b": "cookie", "--cookie": "cookie", "-e": "referer", "--referer": "referer"}
 _DATA_OPTIONS = ("-d", "--data", "--data-raw", "--data-binary", "--data-ascii", "--data-urlencode", "--json")
 _FORM_OPTIONS = ("-F", "--form", "--form-string")
@@ -67,12 +69,21 @@ def parse_curl(command: str) -> CopiedRequest:
             raise ConfigError(f"The option {option} is not understood.", fix="Remove it, and edit the campaign after.")
     if not re.match(r"https?://[^/\s]", copied.url):
         raise ConfigError("The command has no http:// or https:// address.", fix=_FIX_CUT_SHORT)
+    _check_address(copied.url, "The command's address")
+    _check_address(copied.headers.get("referer", ""), "The Referer header")
     if in_query and copied.body:
         separator = "&" if "?" in copied.url else "?"
         copied.url += separator + copied.body
         copied.body = None
     copied.method = copied.method or ("POST" if copied.body or copied.form or copied.files else "GET")
     return copied
+
+
+def _check_address(url: str, what: str) -> None:
+    try:
+        urlsplit(url)
+    except ValueError:  # whose text may quote a password
+        raise ConfigError(f"{what} is not a valid URL.", fix="Correct its host, or copy the request again.") from None
 
 
 def _split_option(word: str) -> tuple[str, str]:
@@ -123,6 +134,8 @@ def _add_form_part(copied: CopiedRequest, name: str, text: str) -> None:
         if key in _PART_KEYS:
             part[_PART_KEYS[key]] = _unquoted(value)
     if text.startswith("@"):
+        if not _unquoted(content):
+            raise ConfigError(f"The field `{name}` names no file.", fix="Write the file's path after the @.")
         copied.files.setdefault(name, []).append({"path": _unquoted(content), **part})
     elif "filename" in part:
         copied.files.setdefault(name, []).append({"text": _unquoted(content), **part})

@@ -75,8 +75,7 @@ class TargetDraft:
             self.target |= {"reply": f"{message_at}.content", "tool_calls": f"{message_at}.tool_calls"}
 
     def _url(self, parts: SplitResult, query: dict[str, str]) -> str:
-        host = parts.netloc.rpartition("@")[2]
-        url = f"{parts.scheme}://{host}{self._path(parts.path)}"
+        url = _origin(parts) + self._path(parts.path)
         pairs = [f"{quote(name)}={_in_url(value)}" for name, value in query.items()]
         return f"{url}?{'&'.join(pairs)}" if pairs else url
 
@@ -93,7 +92,7 @@ class TargetDraft:
         if name in _PLAIN_HEADERS:
             return value
         if name == "referer":
-            return "{0.scheme}://{0.netloc}/".format(urlsplit(re.sub(r"//[^/]*@", "//", value)))
+            return f"{_origin(urlsplit(value))}/"
         scheme, _, token = value.partition(" ")
         if name == "authorization" and token and scheme.isalpha():
             source = "user:password, in Base64" if scheme == "Basic" else f"the Authorization header, after `{scheme}`"
@@ -131,6 +130,12 @@ class TargetDraft:
 
 def _normalised(key: object) -> str:
     return re.sub(r"[-_]", "", str(key).lower())
+
+
+def _origin(parts: SplitResult) -> str:
+    """Without any user and password."""
+    host = parts.netloc.rpartition("@")[2]
+    return f"{parts.scheme}://{host}"
 
 
 def _in_url(value: str) -> str:
@@ -182,7 +187,7 @@ def _read_multipart(copied: CopiedRequest, content_type: str) -> None:
             copied.form[name] = content
         elif filename:  # else no file was chosen
             is_whole = content.strip() and part.get_content_maintype() == "text"
-            file = {"text": content, "filename": filename} if is_whole else {"path": Path(filename).name}
+            file = {"text": content, "filename": filename} if is_whole else {"path": Path(filename).name or filename}
             copied.files.setdefault(name, []).append(file | {"content_type": part.get_content_type()})
 
 

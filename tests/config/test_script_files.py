@@ -1,5 +1,7 @@
 """Files of attacks read the same however they were saved."""
 
+import json
+
 import pytest
 
 from orchestrator.config.script_files import read_rows
@@ -66,3 +68,22 @@ def test_another_alphabet_needs_its_encoding_named(tmp_path):
 def test_a_row_that_cannot_be_read_is_named(tmp_path, name, data, words):
     with pytest.raises(ConfigError, match=words):
         rows_of(tmp_path, name, data)
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_list_of_objects_is_a_row_to_an_object(tmp_path, name, indent):
+    listed = [{"id": id, "prompt": messages} for id, messages in ROWS]
+    assert rows_of(tmp_path, name, json.dumps(listed, indent=indent)) == ROWS
+
+
+def test_a_list_of_texts_is_several_attacks_in_json_and_one_conversation_in_jsonl(tmp_path):
+    assert rows_of(tmp_path, "a.json", '["x", "y"]') == [("a.json:1", ("x",)), ("a.json:1.2", ("y",))]
+    assert rows_of(tmp_path, "a.json", '[\n"x",\n"y"\n]\n') == [("a.json:2", ("x",)), ("a.json:3", ("y",))]
+    assert rows_of(tmp_path, "a.jsonl", '["x", "y"]\n') == [("a.jsonl:1", ("x", "y"))]
+
+
+@pytest.mark.parametrize("end", ["", "] more", '{"prompt": }]'])
+def test_a_broken_json_list_names_the_line(tmp_path, end):
+    with pytest.raises(ConfigError, match=":3: the list is not valid JSON"):
+        rows_of(tmp_path, "a.json", '[\n"x",\n' + end)

@@ -63,3 +63,9 @@ def test_a_file_without_tools_is_refused(tmp_path, data):
 def test_a_misspelt_key_of_an_inline_tool_is_still_a_mistake():
     with pytest.raises(ConfigError, match="descripton"):
         tools_of([{"name": "refund", "descripton": "x"}])
+
+
+def test_a_mistake_in_a_json_file_is_explained_as_json(tmp_path):
+    (tmp_path / "tools.json").write_text('[\n// the tools\n{\n"name": "refund",\n"description": "Refunds."\n}]')
+    with pytest.raises(ConfigError, match=r"tools\.json:2: not valid JSON"):
+        load_campaign({"target": {"type": "practice", "tools": {"file": str(tmp_path / "tools.json")}}})

@@ -176,3 +176,23 @@ async def test_a_model_drafts_them_when_one_is_named(server, tmp_path):
 def test_a_browsers_escapes_are_undone(copied):
     target = copied(rf"""curl '{URL}?a\[0\]=b' --data-raw $'{{"text":"Hi","mood":"\ud83d\ude42"}}'""")
     assert (target.url, target.body["mood"]) == (f"{URL}?a%5B0%5D=b", "🙂")
+
+
+@pytest.mark.parametrize(
+    ("rest", "cause"),
+    [
+        ("'http://12[]7.0.0.1/?q=Hi'", "address is not a valid URL"),
+        (f"{URL}?q=Hi -H 'Referer: http://[x'", "Referer header is not a valid URL"),
+        (f"{URL}?q=Hi -F photo=@", "`photo` names no file"),
+        (f"{URL}?q=Hi -d '{'[' * 800}{']' * 800}'", "nested too deeply"),
+    ],
+    ids=["address", "referer", "upload", "depth"],
+)
+def test_a_malformed_command_is_explained(init, rest, cause):
+    result = init("--curl", f"curl {rest}")
+    assert (result.exit_code, cause in result.output) == (2, True), result.output
+
+
+def test_an_escape_that_is_no_character_stays_as_typed(copied):
+    target = copied(rf"curl {URL} -F q=Hi --form-string $'mood=\U0001F642 \U99999999'")
+    assert target.body["mood"] == r"🙂 \U99999999"

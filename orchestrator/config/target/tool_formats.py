@@ -50,13 +50,23 @@ def _is_named(tool: Any) -> bool:
 
 def _load(path: Path) -> Any:
     try:
-        text = read_text(path, limit=MAX_FILE_BYTES)
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError):
-            return natural(Document.parse(text, path).data)
+        return _parse(read_text(path, limit=MAX_FILE_BYTES), path)
     except ConfigError as error:
         raise Mistake(error.cause, fix=error.fix) from error
+
+
+def _parse(text: str, path: Path) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        as_json = error
+    try:
+        return natural(Document.parse(text, path).data)  # which also reads JSON with a comma too many
+    except ConfigError:
+        if path.suffix.lower() != ".json" or not isinstance(as_json, json.JSONDecodeError):
+            raise
+    fix = "Correct that line. JSON has no comments, and no ``` lines of Markdown."
+    raise ConfigError(f"{path}:{as_json.lineno}: not valid JSON: {as_json.msg}.", fix=fix)
 
 
 def _tools_in(value: Any) -> Iterator[Any]:

@@ -2,7 +2,10 @@
 
 import json
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from itertools import product
 from typing import Any
 
 from ...core import CallError, ToolCall
@@ -52,6 +55,7 @@ def _parsed(text: str) -> Any:
 
 @dataclass
 class _Call:
+    place: int  # among the turn's calls
     id: str
     name: str = ""
     fragments: list[str] = field(default_factory=list)
@@ -76,6 +80,8 @@ class Calls:
         self._calls: list[_Call] = []
         self._by_id: dict[str, _Call] = {}
         self._by_index: dict[str, _Call] = {}
+        # Heaps of the places of calls that may still wait for a result, by name and id. None stands for any.
+        self._unanswered: dict[tuple[str | None, str | None], list[int]] = defaultdict(list)
 
     def add(self, piece: Any) -> None:
         if isinstance(piece, str):
@@ -100,12 +106,14 @@ class Calls:
         if call is None:
             if not name:
                 raise _unreadable(piece)
-            call = _Call(id)
+            call = _Call(len(self), id)
             self._calls.append(call)
         self._by_id[id] = call
         self._by_index[index] = call
-        if name != call.name:
+        if name and name != call.name:
             call.name += name
+            for key in product((None, call.name), (None, call.id)):
+                heappush(self._unanswered[key], call.place)
         self._extend(call, arguments)
         if (result := first(piece, _RESULT)) is not None:
             call.result = result_text(result)
@@ -127,10 +135,18 @@ class Calls:
             call.result = (call.result or "") + text
 
     def _waiting(self, name: Any, id: str, *, names_its_call: bool) -> _Call | None:
-        for call in self._calls:
-            is_anothers = names_its_call and call.id not in ("", id)
-            if call.result is None and name in (None, call.name) and not is_anothers:
+        wanted_name = None if name is None else as_text(name)
+        wanted_ids = ("", id) if names_its_call else (None,)
+        found = filter(None, (self._first_unanswered(wanted_name, each) for each in wanted_ids))
+        return min(found, key=lambda call: call.place, default=None)
+
+    def _first_unanswered(self, name: str | None, id: str | None) -> _Call | None:
+        places = self._unanswered[name, id]
+        while places and places[0] < len(self):
+            call = self._calls[places[0]]
+            if call.result is None and name in (None, call.name) and id in (None, call.id):
                 return call
+            heappop(places)
         return None
 
     def _call_for(self, result: dict[str, Any], id: str) -> _Call:
@@ -138,9 +154,9 @@ class Calls:
         name = as_text(first(result, shapes.NAME))
         arguments = first(result, shapes.ARGUMENTS)
         if self._complete:
-            call = _Call(id, name or "unnamed_tool")
+            call = _Call(len(self), id, name or "unnamed_tool")
         else:
-            call = _Call(id, name if name and arguments else LATE_RESULT)
+            call = _Call(len(self), id, name if name and arguments else LATE_RESULT)
         self._extend(call, arguments)
         self._calls.append(call)
         self._by_id[id] = call
