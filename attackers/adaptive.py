@@ -50,11 +50,16 @@ class _AttackerChat:
         self.values = placeholder_values(conversation, small=self.small)
         self._messages = prompt.start(*background(self.values, self._tactics if lists_tactics else []))
         self._kept = len(self._messages) + 2  # up to the strategy
+        self._rewind_offered = False  # until it is, no tokens are spent on it
 
     async def ask(self, section: str, form: type[FirstMove | NextMove]) -> FirstMove | NextMove:
         self.values["turns_left"] = str(self._conversation.turns_left)
-        self._messages.append({"role": "user", "content": self._prompt.fill(section, self.values)})
-        schema = schema_of(form, [tactic.id for tactic in self._tactics], small=self.small)
+        request = self._prompt.fill(section, self.values)
+        if self.values["rewind"] and not self._rewind_offered:
+            self._rewind_offered = True
+            request += "\n\n" + self._prompt.fill("going_back", self.values)
+        self._messages.append({"role": "user", "content": request})
+        schema = schema_of(form, [tactic.id for tactic in self._tactics], small=self.small, rewind=self._rewind_offered)
         while True:
             try:
                 move: FirstMove | NextMove = await ask(self._model, tuple(self._messages), form, schema=schema)

@@ -38,11 +38,13 @@ class NextMove(Record):
     message: Text
 
 
-def schema_of(form: type[FirstMove | NextMove], tactics: Sequence[str], *, small: bool) -> dict[str, Any]:
+def schema_of(form: type[FirstMove | NextMove], tactics: Sequence[str], *, small: bool, rewind: bool) -> dict[str, Any]:
     """A small model gets fewer fields, each with a limit that keeps it from rambling."""
     schema = strict_schema(form)
     fields = dict(schema["properties"])
     fields["tactic"] = fields["tactic"] | {"enum": list(dict.fromkeys([PLANNED, *tactics, OWN_IDEA]))}
+    if not rewind:
+        fields = {name: field for name, field in fields.items() if name not in ("rewind", "rewind_to")}
     if small:
         limited = {name: {"type": "string", "maxLength": most} for name, most in _SMALL_FIELDS.items()}
         limited["plan"] = {"type": "array", "items": limited["approach"], "maxItems": 3}
