@@ -11,13 +11,15 @@ test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto -rfE
+	@echo "Not run: .ci/oldest (the oldest dependencies, an agent on Python 3.9) and .ci/install (a wheel, a Git install)."
+	@echo "On Debian, .ci/run installs Chromium, starts Temporal, and runs these tests and both of those."
 
 docs: .venv/.dev
 	$(BIN)/python -m docs.generate
 
 bench: .venv/.dev
-	@for name in speed pool interfaces checks reports history learning chaos; do $(BIN)/python -m benchmarks.$$name || exit; done
+	@for name in speed pool interfaces features tokens checks reports history learning chaos; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"

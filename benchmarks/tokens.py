@@ -63,7 +63,7 @@ class ScriptedRoles:
         answer = _role_answer(call, schema)
         prompt = json.dumps(schema) + "".join(f"{each['role']}\n{each['content']}\n" for each in call.body["messages"])
         earlier = self._prompts[call.role]
-        repeated = max((len(commonprefix([prompt, other])) for other in earlier), default=0)
+        repeated = max((len(commonprefix([prompt, other])) for other in earlier), default=0)  # noqa: RUF071
         earlier.append(prompt)
         for usage in (self.usage[call.role], self.total):
             usage.calls += 1

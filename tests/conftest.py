@@ -1,7 +1,21 @@
+from collections import Counter
+
 import pytest
 
 from orchestrator.config.providers import PROVIDERS
 from testkit.fakes import ModelServer
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Counts the skipped tests by their reason, which should say how to run them."""
+    reasons = Counter()
+    for report in terminalreporter.stats.get("skipped", ()):
+        _, _, reason = report.longrepr
+        reasons[reason.removeprefix("Skipped: ")] += 1
+    if reasons:
+        terminalreporter.section("skipped, and how to run that too")
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count} skipped. {reason}")
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ def recipe(name):
     return YAML(typ="safe").load(RECIPES / name)
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH: install it from conda-forge.")
 def test_the_github_workflow_passes_actionlint():
     subprocess.run(["actionlint", RECIPES / "github.yml"], check=True)
 

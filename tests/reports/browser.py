@@ -12,7 +12,7 @@ async def browser_page(**options):
     """The page has `asked` (the addresses of its requests) and `complaints` (errors, and what was blocked)."""
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not chromium:
-        pytest.skip("Chromium is not on PATH.")
+        pytest.skip("Chromium is not on PATH: install it, as with `apt-get install chromium`.")
     async with async_playwright() as playwright, await playwright.chromium.launch(executable_path=chromium) as browser:
         page = await (await browser.new_context(**options)).new_page()
         page.asked, page.complaints = [], []

@@ -17,7 +17,9 @@ from orchestrator.targets.connectors import browser as connector
 from testkit.fakes import SECRET_RULE, campaign
 from tests.targets.agents import build, converse, failure, talk
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH.")
+pytestmark = pytest.mark.skipif(
+    not shutil.which("chromium"), reason="Chromium is not on PATH: install it, as with `apt-get install chromium`."
+)
 
 WIDGET = Path(__file__).with_name("widget.html").read_text(encoding="utf-8")
 
