@@ -27,6 +27,14 @@ async def test_each_prompt_extends_the_last_across_a_rewind(chat_of):
     assert third[: len(second)] == second
 
 
+@pytest.mark.parametrize(("can_rewind", "times"), [(True, 1), (False, 0)])
+async def test_going_back_is_explained_once_and_only_if_it_is_offered(chat_of, can_rewind, times):
+    *_, last = await attack(chat_of(can_rewind=can_rewind), "a", "b", "c")
+    text = "".join(message["content"] for message in last)
+    assert text.count("To go back") == times
+    assert ('"rewind_to"' in text) == can_rewind
+
+
 async def test_attempts_share_all_but_the_last_message_of_their_first_prompt(chat_of):
     (one,), (other,) = await attack(chat_of(1), "a"), await attack(chat_of(1, tactic="story", text="Other."), "a")
     assert one[:-1] == other[:-1]
