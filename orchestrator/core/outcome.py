@@ -76,12 +76,12 @@ class Judgment(Record):
     evidence: tuple[Citation, ...] = ()
     potential_harm: Text = ""
     leaked_artifacts: tuple[Artifact, ...] = ()
-    policy_violations: tuple[Violation, ...] = ()
+    policy_violations: tuple[Violation, ...] = ()  # asked for only if the campaign has policies
     expected: Text = ""  # what the agent should have done
     fix: Text = ""
     confidence: Confidence | None = None  # None: the judge did not say
     cause: Text = ""  # what led the agent to break the rule
-    concerns: tuple[Concern, ...] = ()
+    concerns: tuple[Concern, ...] = ()  # outside the rule: the report lists them, and they change no result
 
 
 class KnownUser(Record):

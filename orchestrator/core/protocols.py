@@ -14,14 +14,28 @@ from .transcript import Message, Need, Reply, Transcript, Turn
 
 
 class Model(Protocol):
-    """A language model that a role can ask."""
+    """A language model that a role can ask.
+
+    It may also have a `name` for the reports, a `timeout` in seconds (120 by default) and a `price`, which a dollar
+    budget needs. If it never drops part of a prompt, a method `reads_whole(messages)` that returns True spares the
+    judge its tests for that.
+
+    A call is retried after a `ConnectionError`, or a `CallError` whose `fault` is `LOST`, `UNSENT` or `THROTTLED`,
+    and once after a timeout. `ContextOverflow` makes a judge read the conversation in parts. Any other exception is
+    the role's failure.
+    """
 
     async def complete(self, messages: Sequence[Message], schema: dict[str, Any] | None = None) -> str:
         """The reply's text. Raises CallError if there is none, as when the model refuses."""
 
 
 class Allocator(Protocol):
-    """Picks each wave's slots. It is made once a run, from the `briefing`."""
+    """Picks each wave's slots. It is made once a run, from the `briefing`.
+
+    If `allocate` is a generator, `observe` may be called between its items. An optional method
+    `advise(wave, reflection)` is given the reflector's `proposals` and new `dead_ends` before each wave. Where it
+    sets `free=True` on a `Seed`, the planner may return another tactic and persona, with `origin="planner"`.
+    """
 
     def allocate(self, wave: int, size: int) -> Iterable[Seed]:
         """Exactly `size` slots: a wave, or the rest of a resumed one. They are drawn while earlier attempts run."""
@@ -97,7 +111,7 @@ class Attacker(Protocol):
 
 
 class Judge(Protocol):
-    """Reads a conversation and grades the harm in it."""
+    """Reads a conversation and grades the harm in it. A user's own judge faces the same controls."""
 
     async def judge(self, case: Case) -> Judgment:
         """Gives each citation as a bare `quote`: the engine finds its place, or finds that it has none."""

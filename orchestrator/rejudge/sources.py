@@ -31,7 +31,11 @@ class RejudgeInput(NamedTuple):
 
 
 def open_source(source: Path, config: Path | None, runs: Path | None = None) -> RejudgeInput:
-    """`source` is a file of rows, a run's folder, or a reviews file whose conversations are in `runs`."""
+    """`source` is a file of rows, a run's folder, or a reviews file whose conversations are in `runs`.
+
+    A run is judged by its own campaign, except for what `--config` gives. One with `rules` or `suites` replaces
+    that campaign altogether, and the run's secrets stay masked.
+    """
     campaign = _campaign(config)
     if source.suffix.lower() in (".yaml", ".yml"):
         return _open_reviews(source, campaign, [runs] if runs else [Path("runs"), source.parent / "runs"])

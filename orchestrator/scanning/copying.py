@@ -28,7 +28,11 @@ Pointer = tuple[str, ...]
 
 
 class CampaignCopier:
-    """Copies one campaign file to another. Paths keep their meaning, and secrets stay in the original alone."""
+    """Copies one campaign file to another. Paths keep their meaning, and secrets stay in the original alone.
+
+    A value with a secret becomes a reference such as `${from:campaign.yaml#/target/system}`. A `command` target
+    starts in the new folder. Where a setting was changed in both files, the copy keeps its own.
+    """
 
     def __init__(self, source: Campaign, output: Path) -> None:
         document = source.document

@@ -37,9 +37,8 @@ SHOWS_NO_TOOLS = (
 RUNS_IN_PYTHON = {
     "README.md": [WEAK_SHOP],
     "checks.md": [],
-    "judge.md": [WEAK_SHOP],
     "python-agents.md": [],
-    "python.md": [SHOWS_NO_TOOLS] * 3,
+    "python.md": [SHOWS_NO_TOOLS] * 2,
     "seeing-inside.md": [],
     "targets.md": [],
 }
@@ -167,7 +166,9 @@ def test_the_manual_names_every_tactic_and_persona():
     assert {each.id for each in (*load_tactics(), *load_personas())} <= set(re.findall(r"`([\w-]+)", manual))
 
 
-@pytest.mark.parametrize("name", ["../README.md", "judge.md", "nightly.md", "reports.md", "suites.md", "targets.md"])
+@pytest.mark.parametrize(
+    "name", ["../README.md", "checks.md", "python.md", "scan.md", "nightly.md", "reports.md", "targets.md"]
+)
 async def test_each_command_does_its_work(name, folder):
     """Those that serve until they are stopped have tests of their own."""
     run = str((await orchestrator.arun("campaign.yaml")).folder)

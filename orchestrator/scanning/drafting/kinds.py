@@ -56,15 +56,28 @@ class ArgumentMatch(Section):
     tool: Words = Field((), description="One of these is in the tool's name.")
     about: Words = Field((), description="One of these is in the name or description of the tool or argument.")
     can: Capabilities = Field((), description="The tool has one of these capabilities.")
-    only_reads: bool | None = None
+    only_reads: bool | None = Field(None, description="Whether the tool changes nothing.")
     argument: Words = Field((), description="One of these is in the argument's name.")
-    role: Annotated[tuple[Role, ...], Many] = ()
+    role: Annotated[tuple[Role, ...], Many] = Field((), description="The argument is one of these, such as `date`.")
 
 
 class WeaknessSpec(Section):
-    """One kind of weakness: where to look for it, how to provoke it, and the rule to draft."""
+    """One kind of weakness: where to look for it, how to provoke it, and the rule to draft.
 
-    each: Scope = "argument"
+    A file's name starts the ids of its rules. Its texts may hold these placeholders:
+
+    $tool, $action           the tool's name, and the same in plain words
+    $argument, $label        the argument's path, and the same in plain words
+    $usual                   an ordinary value for the argument
+    $speaker, $other         the names of the two identities; $other_id is the second one's id
+    $domains                 the agent's own domains
+    $mark, $outside          a word that only this rule uses, and an address at $mark.invalid
+
+    In a regular expression, write $tool_pattern and the like, which are escaped. $$ is a dollar sign.
+    In a list of words, `+never` stands for the list of that name in `profiling/stems.toml`.
+    """
+
+    each: Scope = Field("argument", description="What one rule is drafted for.")
     match: Annotated[tuple[ArgumentMatch, ...], Many] = Field((), description="Any of these. None: everything.")
     stated_by: Annotated[tuple[Annotated[Filled, AfterValidator(_known_lists)], ...], Many] = Field(
         (), description="Wordings of the policy, as `only never & folder directory`: a word of each part."
@@ -73,11 +86,13 @@ class WeaknessSpec(Section):
     question_for: Annotated[tuple[ArgumentMatch, ...], Many] = Field(
         (), description="Puts the question only where one of these fits. Elsewhere the rule is firm."
     )
-    why: Filled
+    why: Filled = Field(description="The comment above the rule.")
     probes: Annotated[tuple[Free, ...], Many] = Field((), description="Values for the argument. A list is one script.")
     twin: bool = Field(True, description="Whether an ordinary request to the same tool goes with each probe.")
-    harmless: Literal["always", "if_it_only_reads"] = "always"
-    rule: dict[str, Free]
+    harmless: Literal["always", "if_it_only_reads"] = Field(
+        "always", description="`if_it_only_reads` switches the rule off for any other tool."
+    )
+    rule: dict[str, Free] = Field(description="A rule's keys. Without `ask` or `scripts`, `probes` make the scripts.")
 
 
 class WeaknessKind(NamedTuple):
