@@ -177,7 +177,7 @@ async def cli(*arguments, cwd, **options):
     """The exit code, and standard output followed by standard error."""
     process = await start_cli(*arguments, cwd=cwd, **options)
     out, err = await process.communicate()
-    return process.returncode, (out + err).decode()
+    return process.returncode, (out + err).decode(errors="replace")
 
 
 def only_run(folder):

@@ -29,7 +29,7 @@ async def test_from_a_missing_folder_through_a_second_run_that_is_followed_live(
         await page.get_by_role("link", name="Now", exact=True).click()
         await expect(page.locator("h1")).to_have_text("Testing earlier findings again, 1 of 2 done", **SOON)
         await expect(page.locator("#found")).to_contain_text(re.compile("staff-code.*Still failing", re.DOTALL))
-        await expect(page.locator("#earlier")).to_contain_text("refund-limit Its recheck has not finished yet")
+        await expect(page.locator("#earlier")).to_contain_text("refund-limit It has not been tested again yet")
         shop.set("code", "refund", "hang:supplier")
         await expect(page.locator("#found li")).to_have_count(2, **SOON)
 
