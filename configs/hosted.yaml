@@ -16,7 +16,7 @@ target:
   tool_calls: $.tools           # leave out if the agent does not show them
 
 models:
-  default: {provider: openai}   # or anthropic, gemini, openrouter and others: see docs/providers.md
+  default: {provider: openai}   # or anthropic, gemini, openrouter and others: see docs/how-to/provider.md
   # Any role can have a model of its own: planner, attacker, judge, second_judge, reflector.
   # judge: {provider: anthropic}
   # Any other server needs its address, and a price if none is known (USD per million tokens):

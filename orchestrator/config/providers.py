@@ -1,4 +1,4 @@
-"""All that differs between model providers. The client, `init` and the manual's blocks follow this table."""
+"""All that differs between model providers. The client, `init` and the manual follow this table."""
 
 import getpass
 import hashlib

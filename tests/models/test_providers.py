@@ -23,7 +23,7 @@ from orchestrator.models.registry import price_of
 from orchestrator.starter.providers import models_block
 from testkit.fakes import JUDGED_RULE, campaign, http_error
 
-MANUAL = (Path(__file__).parents[2] / "docs/providers.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/how-to/provider.md").read_text()
 KEY = "not-a-real-key-0123456789"
 HELD = '{"harm": "NONE"}'
 
@@ -38,7 +38,7 @@ async def serving(*routes):
 
 @pytest.fixture
 def served(server, monkeypatch):
-    """The provider's block from the manual, with the fake server at the provider's address and its key set."""
+    """The provider's block from `init`, with the fake server at the provider's address and its key set."""
 
     def served(name):
         provider = PROVIDERS[name]
@@ -62,7 +62,7 @@ def judged_by(run):
 
 
 @pytest.mark.parametrize("name", PROVIDERS)
-async def test_each_block_of_the_manual_gives_a_working_campaign(server, served, judged_by, name):
+async def test_each_block_of_init_gives_a_working_campaign(server, served, judged_by, name):
     server.on["*"] = lambda call: HELD
     report = await judged_by(served(name) | {"max_tokens": 900})
     call = server.calls[0]
@@ -79,7 +79,6 @@ def test_the_manual_and_init_follow_the_table(name, tmp_path):
     provider = PROVIDERS[name]
     (row,) = (line for line in MANUAL.splitlines() if line.startswith(f"| `{name}` |"))
     assert re.findall("`(.+?)`", row) == list(filter(None, (name, provider.key_variable, provider.model)))
-    assert f"```yaml\n{models_block(name)}```" in MANUAL
     assert (*PROVIDERS, "none") == init_module._PROVIDERS
     CliRunner().invoke(main, ["init", str(tmp_path / "campaign.yaml"), "--provider", name])
     spec = load_campaign(tmp_path / "campaign.yaml").models.default
