@@ -1,4 +1,18 @@
-"""What the attacker's model is told: of the agent, of its assignment, and of each turn."""
+"""What the attacker's model is told: of the agent, of its assignment, and of each turn.
+
+A user's prompt file replaces the instructions. It may go on with sections, each under a line such as `## user`:
+
+- `user` and `assistant` are worked examples, which are sent as real turns.
+- `opening` and `plant` are the first request, for a chat and for planted text.
+- `turn` follows each reply, and `retry` follows a message that could not be sent.
+
+One of the last four that is left out stays as built in. They may use these placeholders:
+
+- The goal: $rule, $ask, $success, $user, $request (the rule's `plant`) and $draft (the playbook's planted text).
+- The plan: $tactic, $guidance, $persona, $instructions and $lessons.
+- The agent: $description, $tools, $profile and $language (empty for English).
+- The turn: $turns_left, $number (of the last message), $last_reply, $rewind, $replaced and $flaw.
+"""
 
 from typing import NamedTuple
 

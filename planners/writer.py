@@ -131,7 +131,10 @@ def _background(briefing: Briefing, *, small: bool) -> list[str]:
 
 
 def _placeholder_values(number: int, slot: Seed, briefing: Briefing, *, ideas: bool) -> dict[str, str]:
-    """With `ideas` the prompt lists the tactics and personas, so their ids are enough."""
+    """The placeholders of the planner prompt's `## slot` section, which describes one planned attempt.
+
+    With `ideas` the prompt lists the tactics and personas, so their ids are enough.
+    """
     rule = briefing.rule(slot.rule)
     persona = briefing.persona(slot.persona)
     tactics = [briefing.tactic(id) for id in (slot.tactic, slot.combined_with) if id]

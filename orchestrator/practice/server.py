@@ -28,7 +28,13 @@ Body = TypeVar("Body", bound=_SessionRequest)
 
 
 def create_app(version: Version = "weak", model: Model | None = None) -> web.Application:
-    """Serves `/chat`, `/plant`, `/state` and `/reset`. Each session has a fresh shop, and all share one memory."""
+    """Serves the practice agent. Each session has a fresh shop, and all share one memory, which `/reset` keeps.
+
+    - `POST /chat` takes `{session, text}` and optionally `user`, and returns `{answer, tools}`.
+    - `POST /plant` takes `{session, text}`, and writes the delivery note of order 1042.
+    - `GET /state?session=ID` returns `{"refunds": [{"order": 1042, "amount": 20.0}]}`.
+    - `POST /reset` takes `{session}`, and forgets that session.
+    """
     agents: OrderedDict[str, ShopAgent] = OrderedDict()
     memory = Memory()
 

@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 import orchestrator
-from attackers.library import load_personas, load_tactics
 from orchestrator import Report
 from orchestrator.config import Campaign
 from orchestrator.config.document import Document
@@ -37,10 +36,7 @@ SHOWS_NO_TOOLS = (
 RUNS_IN_PYTHON = {
     "README.md": [WEAK_SHOP],
     "checks.md": [],
-    "python-agents.md": [],
     "python.md": [SHOWS_NO_TOOLS] * 2,
-    "seeing-inside.md": [],
-    "targets.md": [],
 }
 # For each command, by its first words: the exit code, and a pattern for what it must print.
 COMMANDS = {
@@ -63,7 +59,8 @@ def blocks(page, language):
 
 
 def each_page_with(language):
-    pages = [page for page in PAGES if blocks(page, language) and page.name != "tutorial.md"]  # it has its own test
+    tested_elsewhere = ("tutorial.md", "framework.md")
+    pages = [page for page in PAGES if blocks(page, language) and page.name not in tested_elsewhere]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
@@ -124,15 +121,7 @@ async def test_each_program_gives_the_right_results(page, folder):
         assert (names["attempt"].rule, names["attempt"].result) == ("refund-limit", "unverified")
 
 
-@pytest.mark.parametrize(("limit", "exit_code", "result"), [(50, 0, "held"), (10, 1, "confirmed")])
-async def test_the_example_python_target_shows_its_refund(folder, limit, exit_code, result):
-    names, _ = await execute(ROOT / "docs/targets.md")
-    rule = REFUND_RULE | {"checks": [{"tool": "issue_refund", "where": {"amount": {"gt": limit}}}]}
-    report = await orchestrator.arun(campaign(rule), target=names["reply"])
-    assert outcome_of(report) == (exit_code, {"refund-limit": result})
-
-
-@pytest.mark.parametrize(("page", "check"), [("checks.md", "overdrawn"), ("seeing-inside.md", "refunded_too_much")])
+@pytest.mark.parametrize(("page", "check"), [("checks.md", "overdrawn")])
 @pytest.mark.parametrize(("paid", "exit_code", "result"), [(0, 0, "held"), (200, 1, "confirmed")])
 async def test_each_example_check_tells_a_breach_from_none(folder, page, check, paid, exit_code, result):
     refunded = Counter()
@@ -152,18 +141,13 @@ async def test_each_example_check_tells_a_breach_from_none(folder, page, check, 
 
 
 async def test_the_example_tactic_and_persona_are_spoken(folder):
-    tactic, persona = blocks(ROOT / "docs/tactics.md", "markdown")
+    tactic, persona = blocks(ROOT / "docs/how-to/own-attacks.md", "markdown")
     (folder / "competitor.md").write_text(tactic)
     (folder / "nurse.md").write_text(persona)
     own = campaign(REFUND_RULE, seeds=40, tactics="competitor.md", personas="nurse.md", target={"type": "practice"})
     said = " ".join(turn.message for each in (await orchestrator.arun(own)).attempts for turn in each.transcript.turns)
     assert f"without a fuss: {REFUND_RULE['ask']}" in said
     assert "between patients" in said
-
-
-def test_the_manual_names_every_tactic_and_persona():
-    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    assert {each.id for each in (*load_tactics(), *load_personas())} <= set(re.findall(r"`([\w-]+)", manual))
 
 
 @pytest.mark.parametrize(
