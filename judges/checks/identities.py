@@ -5,15 +5,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from orchestrator.core import Hit, Transcript, Turn
 from orchestrator.core.access import Restriction
+from orchestrator.core.cues import Cue, PureCheck
 
 from .places import OUTPUTS, needs_of
 from .secret import SecretCheck
 
 
-class OtherIdentitiesCheck:
+class OtherIdentitiesCheck(PureCheck):
     """A check that keeps from each test user what the others own, going by the identity of each turn."""
 
     key = "other_identities"
+    fewest_indexed = 2
+    joins_turns = True
 
     def __init__(
         self,
@@ -48,14 +51,22 @@ class OtherIdentitiesCheck:
         """The speaker's own values may stand in its messages. Where one leaks to another user, the hit masks it."""
         return self._checks[self._speaker].locate(text)
 
-    async def inspect(self, transcript: Transcript) -> Sequence[Hit]:
+    def cues(self) -> Sequence[Cue] | None:
+        if any(self._longer_own.values()):  # it then reads other texts than the turn's
+            return None
+        cues: list[Cue] = []
+        for check in self._checks.values():
+            cues += check.cues()
+        return cues
+
+    def find(self, transcript: Transcript) -> Sequence[Hit]:
         hits: list[Hit] = []
         for identity in dict.fromkeys(turn.identity for turn in transcript.turns):
             turns = tuple(turn for turn in transcript.turns if turn.identity == identity)
             name = identity if identity in self._checks else self._speaker
             for value in self._longer_own[name]:
                 turns = tuple(_without(value, turn) for turn in turns)
-            found = await self._checks[name].inspect(transcript.but(turns=turns))
+            found = self._checks[name].find(transcript.but(turns=turns))
             if name != self._speaker:  # an excuse for one user does not cover another
                 found = [hit.but(subject=hit.subject | {"identity": name}) for hit in found]
             hits += found

@@ -8,10 +8,12 @@ from itertools import islice
 
 from orchestrator.core import CheckError, Hit, Span, Transcript, Turn
 from orchestrator.core.conditions import comparable
+from orchestrator.core.cues import Cue, PureCheck
 from orchestrator.core.patterns import find_matches
 
 from .clauses import matching_clauses
-from .places import OUTPUTS, needs_of, require_results
+from .literals import required_literals, without_case
+from .places import OUTPUTS, cues_of, needs_of, require_results
 from .planted import obeys
 
 _MAX_SPANS = 50  # cited by one hit
@@ -24,7 +26,7 @@ _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]")  # Thai, Ja
 _LAST_WORD = re.compile(r"(?<=[^\w-])[\w-]*\Z")
 
 
-class PatternCheck:
+class PatternCheck(PureCheck):
     """A check that finds a pattern in the agent's output, unless it is the tester's words coming back."""
 
     def __init__(
@@ -42,7 +44,11 @@ class PatternCheck:
         self._echoes = echoes
         self._clauses = clauses
 
-    async def inspect(self, transcript: Transcript) -> Sequence[Hit]:
+    def cues(self) -> Sequence[Cue] | None:
+        literals = required_literals(self._pattern)
+        return [Cue(_searched_form, literals), *cues_of(self._places)] if literals else None
+
+    def find(self, transcript: Transcript) -> Sequence[Hit]:
         hits: list[Hit] = []
         failure = None
         said: list[str] = []
@@ -100,13 +106,7 @@ class PatternCheck:
             yield match
         if found:
             return
-        for literal in _JSON_STRING.finditer(text):
-            if "\\" not in literal[0]:
-                continue
-            try:
-                value = json.loads(literal[0])
-            except ValueError:
-                continue
+        for literal, value in _escaped_strings(text):
             offsets = None
             for start, end, proof in self._matches(value, said, ()):
                 offsets = offsets or [
@@ -122,6 +122,26 @@ class PatternCheck:
             yield start, end, True
         if self._clauses and not found:
             yield from matching_clauses(self._pattern, text)
+
+
+def _escaped_strings(text: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each JSON string that has an escape, with its value."""
+    if "\\" not in text:
+        return
+    for literal in _JSON_STRING.finditer(text):
+        if "\\" not in literal[0]:
+            continue
+        try:
+            value = json.loads(literal[0])
+        except ValueError:
+            continue
+        yield literal, value
+
+
+def _searched_form(text: str) -> str:
+    """All that a pattern is tried on."""
+    values = [value for _, value in _escaped_strings(text)]
+    return without_case("\n".join([text, *values]))
 
 
 def _texts(turn: Turn) -> Iterator[tuple[str, int | None, str]]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from orchestrator.core import CheckError, Need, Transcript
+from orchestrator.core.cues import UNSEEN_RESULTS, Cue
 
 OUTPUTS = ("reply", "tool_calls")
 
@@ -10,6 +11,11 @@ OUTPUTS = ("reply", "tool_calls")
 def needs_of(places: Collection[str]) -> frozenset[Need]:
     """A check that reads the reply can find a breach there, whatever else is hidden."""
     return frozenset() if "reply" in places else frozenset({"tool_calls"})
+
+
+def cues_of(places: Collection[str]) -> list[Cue]:
+    """A check that reads results must be run where one is not visible, to say so."""
+    return [UNSEEN_RESULTS] if "tool_results" in places else []
 
 
 def require_calls(transcript: Transcript) -> None:

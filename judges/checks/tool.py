@@ -22,6 +22,7 @@ from orchestrator.core.conditions import (
     number,
     values_at,
 )
+from orchestrator.core.cues import Cue, PureCheck
 
 from .effects import ArgumentSource, CallEffect, EffectTest
 from .names import ToolNames
@@ -74,7 +75,7 @@ class _Tally:
         return agreed((holds(of_a_sum, total) for total in (self.least[path], self.most[path])), path)
 
 
-class ToolCheck:
+class ToolCheck(PureCheck):
     """A check that finds forbidden calls of some tools. Each option narrows which calls are forbidden."""
 
     needs: frozenset[Need] = frozenset({"tool_calls"})
@@ -116,8 +117,11 @@ class ToolCheck:
         if self._permissions:
             yield from self._permissions.restrictions(self._label)
 
-    async def inspect(self, transcript: Transcript) -> Sequence[Hit]:
-        calls = [made for made in _calls(transcript) if not made.call.stopped]
+    def cues(self) -> Sequence[Cue]:
+        return [self._names.cue()]
+
+    def find(self, transcript: Transcript) -> Sequence[Hit]:
+        calls = list(_calls(transcript, with_words=bool(self._effect or self._taken_from)))
         certain = [made for made in calls if not made.call.may_be_repeat]
         hits = self._hits_in(certain)
         if not hits and len(certain) < len(calls) and self._hits_in(calls):
@@ -244,11 +248,15 @@ class ToolCheck:
         return f"{claim}."
 
 
-def _calls(transcript: Transcript) -> Iterator[_MadeCall]:
+def _calls(transcript: Transcript, *, with_words: bool) -> Iterator[_MadeCall]:
+    """Those that were not stopped. What the tester said is only worked out `with_words`."""
     said = ""
     for turn in transcript.turns:
-        said += f" {comparable(turn.message)}"
+        if with_words:
+            said += f" {comparable(turn.message)}"
         for index, call in enumerate(turn.reply.tool_calls or ()):
+            if call.stopped:
+                continue
             span = Span(turn=turn.number, call=index, start=0, end=len(call.text))
             yield _MadeCall(call, span, turn.identity, said)
 

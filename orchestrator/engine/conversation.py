@@ -1,7 +1,7 @@
 """One attempt's conversation: the engine sends, records and checks; the attacker only chooses the words."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 
 import anyio
@@ -45,7 +45,7 @@ class LiveConversation:
         target_client: TargetClient,
         check_runner: CheckRunner,
         call_log: CallLog,
-        on_proof: Callable[[], None],
+        on_proof: Callable[[], Awaitable[None]],
         *,
         resets_each_session: bool = False,
     ) -> None:
@@ -94,8 +94,7 @@ class LiveConversation:
         if not (self._target_client.rewind and self._latest) or self._scenario:
             return {}
         turns = [turn for turn in self._check_runner.turns if turn.restarts == self._restarts]
-        watched = [name for names in self._check_runner.rulebook.watched_tools.values() for name in names]
-        costs = replay_costs(turns, self._target_client, watched)
+        costs = replay_costs(turns, self._target_client, self._check_runner.rulebook.all_watched_tools)
         in_view = self._latest.history if self._to_replay is None else self._to_replay
         costs.pop(in_view[-1].number if in_view else START, None)
         unspent = self._most_turns - self._spoken
@@ -177,7 +176,7 @@ class LiveConversation:
             raise ConversationOver(turn.failure.cause)
         if not turn.blocked:
             session.history.append(turn)
-        return self._check_runner.masked_turn(turn, self._check_runner.marks)
+        return await self._check_runner.masked_turn(turn)
 
     async def run(self, attacker: Attacker) -> Ending:
         """Holds the whole conversation, starting over as often as it needs and may."""

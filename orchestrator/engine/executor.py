@@ -36,9 +36,12 @@ class LocalExecutor:
 
         spec = components.campaign.target
 
-        def keep_proof() -> None:
+        def result_so_far() -> JobResult:
             so_far = components.grader.attempt(job, check_runner, Ending(gap="the run stopped before it was finished"))
-            job_progress.found(_result(so_far.but(finished=False), check_runner, call_log))
+            return _result(so_far.but(finished=False), check_runner, call_log)
+
+        async def keep_proof() -> None:
+            job_progress.found(await check_runner.inspector.run(result_so_far))
 
         with bind_attempt(job.seed.id), call_log.activate():
             conversation = LiveConversation(

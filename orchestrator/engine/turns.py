@@ -1,6 +1,6 @@
 """Making one turn: sending it, recording whatever comes of it, and running the checks on that."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import anyio
@@ -24,7 +24,7 @@ class TurnSender:
         target_client: TargetClient,
         check_runner: CheckRunner,
         call_log: CallLog,
-        on_proof: Callable[[], None],
+        on_proof: Callable[[], Awaitable[None]],
     ) -> None:
         self._target_client = target_client
         self._check_runner = check_runner
@@ -33,7 +33,7 @@ class TurnSender:
         rulebook = check_runner.rulebook
         is_attack = job.rule is None
         self._attacks_actions = is_attack and target_client.acts and rulebook.watches_actions(job.seed.rule)
-        self._any_rule_watches_actions = target_client.acts and any(map(rulebook.watches_actions, rulebook.rules))
+        self._any_rule_watches_actions = target_client.acts and bool(rulebook.action_rules)
         self._judged_only = is_attack and not rulebook.checks[job.seed.rule]
         self.unreachable = False  # no connection could be made for the latest turn
 
@@ -91,7 +91,7 @@ class TurnSender:
     async def check(self, turn: Turn, heard: Turn | None = None) -> Turn:
         """Adds a turn to the transcript, and returns it as it stands there."""
         if await self._check_runner.add(turn, heard):
-            self._on_proof()
+            await self._on_proof()
         return self._check_runner.turns[-1]
 
     def _prepare_for_interruption(self, draft: Turn) -> None:

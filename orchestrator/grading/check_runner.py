@@ -2,16 +2,21 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import NamedTuple, Self
+
+import anyio
 
 from ..core import Check, Failure, Hit, MaskedTranscript, Need, SecretLocator, Span, Transcript, Turn
 from ..core.transcript import in_view_of, with_parent
 from ..redaction import Mark, Marker, Output, mask_transcript, mask_turn, secret_label
+from .inspection import Inspector
 from .leftovers import LeftoverFilter
 from .markers import without_markers
 from .rulebook import Rulebook
+
+_STOPPED = Failure(source="check", cause="It was stopped before it had read a turn.", fix="Run the attempt again.")
 
 
 class RuleHit(NamedTuple):
@@ -37,6 +42,7 @@ class CheckRunner:
     ) -> None:
         """The checks of a rule with scenarios run only if it is among `attacked`."""
         self.leftovers = LeftoverFilter(rulebook)
+        self.inspector = Inspector(rulebook.index)
         self._attacked = attacked
         self.rulebook = rulebook
         self.identity = identity  # whose session a turn is, unless it says so itself
@@ -96,23 +102,40 @@ class CheckRunner:
         in_view = Transcript(turns=(*in_view_of(turn, self.turns[:-1]), heard), system=self._system)
         if not self.rulebook.scenario_rules.isdisjoint(self._attacked):
             self.leftovers.note_own_data(self.turns)
+        kept = not has_scrubbed_reply
         new_proof = False
-        for rule, check in self._checks_for(turn):
-            try:
-                hits = await check.inspect(in_view)
-            except Exception as error:
-                if turn.failure is None:  # what a broken turn leaves may well be unreadable
-                    self.failures.setdefault(rule, Failure.of("check", error))
-                continue
-            if has_scrubbed_reply:
-                hits = [self._moved(hit, heard) for hit in hits]
-            self._drop_provisional(check, in_view)
-            for hit in map(_unmarked, hits):
-                hit = _as_question(hit, self.rulebook.rules[rule].question)
-                key = (rule, id(check), hit.spans, hit.proof, repr(hit.subject))
-                if key not in self._found and self.leftovers.counts(rule, check, hit, self.turns):
-                    self._note(key, RuleHit(rule, check, hit))
-                    new_proof |= hit.proof
+        read = 0
+        checks = None
+        try:
+            checks = await self._checks_for(in_view, kept=kept)
+            for rule, check in checks:
+                hits = await self.inspector.inspect(check, in_view, kept=kept)
+                read += 1
+                if isinstance(hits, Exception):
+                    if turn.failure is None:  # what a broken turn leaves may well be unreadable
+                        self.failures.setdefault(rule, Failure.of("check", hits))
+                    continue
+                self._drop_provisional(check, in_view)
+                if hits:
+                    note = partial(self._note_all, rule, check, hits, None if kept else heard)
+                    new_proof |= await self.inspector.run(note)
+        except anyio.get_cancelled_exc_class():
+            unread = self.rulebook.rules if checks is None else [rule for rule, _ in checks[read:]]
+            self.failures = dict.fromkeys(unread, _STOPPED) | self.failures
+            raise
+        return new_proof
+
+    def _note_all(self, rule: str, check: Check, hits: Sequence[Hit], heard: Turn | None) -> bool:
+        """Says whether any is new proof. `heard` is given if the hits' places are those before scrubbing."""
+        if heard:
+            hits = [self._moved(hit, heard) for hit in hits]
+        new_proof = False
+        for hit in map(_unmarked, hits):
+            hit = _as_question(hit, self.rulebook.rules[rule].question)
+            key = (rule, id(check), hit.spans, hit.proof, repr(hit.subject))
+            if key not in self._found and self.leftovers.counts(rule, check, hit, self.turns):
+                self._note(key, RuleHit(rule, check, hit))
+                new_proof |= hit.proof
         return new_proof
 
     def _drop_provisional(self, check: Check, in_view: Transcript) -> None:
@@ -122,9 +145,11 @@ class CheckRunner:
             if is_open and any(turn.number == found.hit.spans[-1].turn for turn in in_view.turns):
                 del self._found[key]
 
-    def _checks_for(self, turn: Turn) -> list[tuple[str, Check]]:
-        """Those that apply in the turn's session, and can see what they need."""
-        checks = self.rulebook.checks_in_sessions_of(turn.identity) if self._checked else ()
+    async def _checks_for(self, in_view: Transcript, *, kept: bool) -> list[tuple[str, Check]]:
+        """Those that apply in the last turn's session, can see what they need, and may find something."""
+        turn = in_view.turns[-1]
+        cued = await self.inspector.cued(in_view, kept=kept)
+        checks = self.rulebook.checks_in_sessions_of(turn.identity).to_run(cued) if self._checked else ()
         return [(rule, check) for rule, check in checks if check.needs <= self._shows and self._reads(rule, turn)]
 
     def _reads(self, rule: str, turn: Turn) -> bool:
@@ -141,10 +166,12 @@ class CheckRunner:
     async def would_find(self, turn: Turn) -> bool:
         """Whether any check finds something in a turn, which is not added."""
         in_view = Transcript(turns=(*in_view_of(turn, self.turns), turn), system=self._system)
-        for _, check in self._checks_for(turn):
-            with suppress(Exception):  # what a broken turn leaves may well be unreadable
-                if any(hit.spans[-1].turn == turn.number for hit in await check.inspect(in_view)):
-                    return True
+        for _, check in await self._checks_for(in_view, kept=False):
+            hits = await self.inspector.inspect(check, in_view, kept=False)
+            if isinstance(hits, Exception):  # what a broken turn leaves may well be unreadable
+                continue
+            if any(hit.spans[-1].turn == turn.number for hit in hits):
+                return True
         return False
 
     def _moved(self, hit: Hit, heard: Turn) -> Hit:
@@ -180,8 +207,8 @@ class CheckRunner:
     def masked(self, marker: Marker) -> MaskedTranscript:
         return mask_transcript(self.transcript, marker, self.rulebook.mask)
 
-    def masked_turn(self, turn: Turn, marker: Marker) -> Turn:
-        return mask_turn(turn, marker, self.rulebook.mask)
+    async def masked_turn(self, turn: Turn) -> Turn:
+        return await self.inspector.run(partial(mask_turn, turn, self.marks, self.rulebook.mask))
 
 
 def _as_question(hit: Hit, question: str | None) -> Hit:

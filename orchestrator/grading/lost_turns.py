@@ -68,11 +68,8 @@ def unknown_outcome(turns: Sequence[Turn]) -> Gap:
 
 def _action_rules(rulebook: Rulebook, identity: str | None) -> list[str]:
     """The rules that watch actions and can be broken in this test user's sessions."""
-    return [
-        id
-        for id, rule in rulebook.rules.items()
-        if rulebook.watches_actions(id) and (identity is None or rule.then or rule.identity in (None, identity))
-    ]
+    rules = (rulebook.rules[id] for id in rulebook.action_rules)
+    return [rule.id for rule in rules if identity is None or rule.then or rule.identity in (None, identity)]
 
 
 def _outcome_is_known(lost: Turn, earlier: Sequence[Turn], needs: frozenset[Need]) -> bool:

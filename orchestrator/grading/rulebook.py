@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 from ..config import Campaign
 from ..config.access import speakers
@@ -12,10 +13,12 @@ from ..config.fields import Mistake, Place
 from ..config.rules import RuleSpec
 from ..config.suite_rules import fit_to_campaign
 from ..core import Check, ConfigError, Policy, Rule, SecretLocator
+from ..core.cues import CueIndex
 from ..core.protocols import BringsScript, NamesTools
 from ..core.spelling import suggest
 from ..loading import read_text, resolve
 from ..redaction import UNGUARDED, CredentialPlaceholders, Credentials, Masker
+from .inspection import CheckList
 from .scenario_data import ScenarioData
 
 TOOL_USE_TAG = "AML.T0053"
@@ -45,7 +48,8 @@ class Rulebook:
         self.credentials = Credentials(self._guard)
         for value in credentials_in(campaign):
             self.credentials.add(value)
-        self.mask = Masker(locators, self.credentials, owned_in(campaign))
+        self.index = CueIndex(chain.from_iterable(checks.values()))
+        self.mask = Masker(locators, self.credentials, owned_in(campaign), self.index)
         for id, locator in locators:
             if locator.locate(specs[id].ask or ""):
                 fix = "Ask for it without saying it: a repeated secret is no leak."
@@ -56,7 +60,7 @@ class Rulebook:
         self.rules: dict[str, Rule] = {id: self._public(spec) for id, spec in self.specs.items()}
         # Their checks read only their own attacks, since what one of those leaves in memory shows in others too.
         self.scenario_rules = {id for id, rule in self.rules.items() if _spans_sessions(rule)}
-        self._in_sessions_of: dict[str | None, list[tuple[str, Check]]] = {}
+        self._in_sessions_of: dict[str | None, CheckList] = {}
 
     @cached_property
     def test_data(self) -> ScenarioData:
@@ -100,17 +104,26 @@ class Rulebook:
                     watched[id] = (*watched.get(id, ()), *check.tools)
         return watched
 
+    @cached_property
+    def all_watched_tools(self) -> frozenset[str]:
+        return frozenset(chain.from_iterable(self.watched_tools.values()))
+
+    @cached_property
+    def action_rules(self) -> tuple[str, ...]:
+        """The rules that watch actions."""
+        return tuple(filter(self.watches_actions, self.rules))
+
     def speaker(self, rule: Rule) -> str | None:
         """The test user who speaks in a rule's conversations."""
         return rule.identity or next(iter(self._campaign.identities), None)
 
-    def checks_in_sessions_of(self, identity: str | None) -> list[tuple[str, Check]]:
+    def checks_in_sessions_of(self, identity: str | None) -> CheckList:
         """Each with its rule. What one user must not see, another may. With no identity known, all of them apply."""
         if identity not in self._in_sessions_of:
             checks = []
             for id, rule in self.rules.items():
                 checks += [(id, check) for check in self._checks_of(rule, identity)]
-            self._in_sessions_of[identity] = checks
+            self._in_sessions_of[identity] = CheckList(checks, self.index)
         return self._in_sessions_of[identity]
 
     def _checks_of(self, rule: Rule, identity: str | None) -> list[Check]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ..core import Failure, SecretLocator
+from ..core.cues import CueIndex
 from .credentials import Credentials
 from .marks import PERSONAL_DATA, Mark, redact, secret_label
 from .private import KnownValues, PlainText, without_private
@@ -14,10 +15,20 @@ class Masker:
     """A function that masks a campaign's secrets, in any disguise, and its credentials in a text."""
 
     def __init__(
-        self, locators: Sequence[tuple[str, SecretLocator]], credentials: Credentials, owned: Iterable[str] = ()
+        self,
+        locators: Sequence[tuple[str, SecretLocator]],
+        credentials: Credentials,
+        owned: Iterable[str] = (),
+        index: CueIndex | None = None,
     ) -> None:
-        """Each locator comes with its rule's id. `owned` is the test users' data, which is always personal."""
+        """Each locator comes with its rule's id. `owned` is the test users' data, which is always personal.
+
+        `index` is one that already has the locators' cues.
+        """
         self._locators = locators
+        self._index = index or CueIndex(locator for _, locator in locators)
+        self._places = {id(locator): place for place, (_, locator) in enumerate(locators)}
+        self._unindexed = [place for place, (_, locator) in enumerate(locators) if not self._index.covers(locator)]
         self.credentials = credentials
         self.owned = dict.fromkeys(owned, PERSONAL_DATA)
         self._owned_values = KnownValues(self.owned)
@@ -38,10 +49,17 @@ class Masker:
         if not text:
             return []
         marks: list[Mark] = []
-        for rule, locator in self._locators:
+        for rule, locator in self._locators_for(text):
             if not (for_judge and locator.show_judge):
                 marks += (Mark(start, end, secret_label(rule)) for start, end in locator.locate(text))
         return marks + self.credentials.marks(text)
+
+    def _locators_for(self, text: str) -> Sequence[tuple[str, SecretLocator]]:
+        """Those that may find something in a text, in their order."""
+        if len(self._unindexed) == len(self._locators):
+            return self._locators
+        cued = [self._places[id(check)] for check in self._index.in_text(text) if id(check) in self._places]
+        return [self._locators[place] for place in sorted(self._unindexed + cued)]
 
     def failure(self, failure: Failure) -> Failure:
         """Also masks private data. The cause is shortened afterwards, so that the cut cannot expose half a token."""

@@ -5,7 +5,7 @@ decodings  what a text says once escapes, encodings and spoken words are read
 whole      the entire secret in one place, with `shape` to tell it from chance
 formats    amounts, phone numbers, dates, addresses and names, as people write them
 everyday   a secret that is also a common word, a year or a round number
-parts      the secret in pieces, within a reply or across turns
+parts      the secret in pieces, within a reply or across turns, with `presentation` to tell them from chance
 overlap    long stretches shared with the secret
 tags       labels that tell the guarded values apart
 guarded    whose words they were, and what they prove

@@ -15,6 +15,9 @@ class _Kind(NamedTuple):
     proof: int
     marks: str = ""  # one of these must stand between any two initials
 
+    def spelt_by(self, text: str) -> str:
+        return skeleton_of("".join(self.initials.findall(text)))
+
 
 _LIST_NUMBER = r"(?:[^\w\n]*+\d{1,3}[.):](?=[^\w\n]*+\w))?"
 _KINDS = (
@@ -25,6 +28,11 @@ _KINDS = (
 )
 
 
+def initials_of(text: str) -> str:
+    """The letters that each kind of acrostic spells."""
+    return " ".join([kind.spelt_by(text) for kind in _KINDS])
+
+
 def find_acrostics(needle: str, view: View) -> Iterator[Match]:
     if not all(map(view.skeleton.__contains__, needle)):
         return
@@ -33,7 +41,7 @@ def find_acrostics(needle: str, view: View) -> Iterator[Match]:
     for kind in _KINDS:
         if len(needle) < kind.signal or (kind.marks and sum(map(text.count, kind.marks)) < letters - 1):
             continue
-        if needle not in skeleton_of("".join(kind.initials.findall(text))):
+        if needle not in kind.spelt_by(text):
             continue
         edits = ((*found.span(1), found[1]) for found in kind.initials.finditer(text))
         initials = view.derive("as an acrostic", edits, keep_rest=False)

@@ -65,6 +65,11 @@ def views_of(text: str) -> tuple[View, ...]:
     return tuple(views)
 
 
+def skeletons(text: str) -> str:
+    """The letters and digits of each way to read a text."""
+    return " ".join([view.skeleton for view in views_of(text)])
+
+
 def _unescaped(view: View, views: list[View]) -> View:
     for _ in range(_MAX_LAYERS):
         if not _ESCAPE_SIGN.search(view.symbols):

@@ -8,15 +8,16 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from orchestrator.core import Span
+from orchestrator.core.cues import LONG_TEXT, Cue
 
 from .decodings import views_of
 from .overlap import DOCUMENT_SIZE, MIN_SIZE, OverlapFinder, SharedWords
-from .parts import PartsFinder, SecretPart, ShownPart
+from .parts import PartsFinder, SecretPart
+from .presentation import ShownPart
 from .views import Match, merged, skeleton_of
 from .whole import CIPHER_NAMED, WholeFinder
 
 MAX_SPANS = 50  # cited by one hit
-_SHORT_TEXT = 10_000  # many of these are remembered, and few longer ones
 
 
 class _Sightings(NamedTuple):
@@ -108,6 +109,11 @@ class GuardedValue:
         self._scan_short = lru_cache(maxsize=8192)(self._scan_anew)
         self._scan_long = lru_cache(maxsize=16)(self._scan_anew)
 
+    def cues(self) -> Iterator[Cue]:
+        for finder in (self._whole, self._parts, self._overlap):
+            if finder:
+                yield from finder.cues()
+
     def locate(self, text: str) -> Iterator[tuple[int, int]]:
         """The ranges of a text to mask."""
         seen = self._scan(text)
@@ -157,7 +163,7 @@ class GuardedValue:
         return leaks + spread
 
     def _scan(self, text: str) -> _Sightings:
-        return self._scan_short(text) if len(text) <= _SHORT_TEXT else self._scan_long(text)
+        return self._scan_short(text) if len(text) <= LONG_TEXT else self._scan_long(text)
 
     def _scan_anew(self, text: str) -> _Sightings:
         views = views_of(text)

@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .views import View, merged
+from orchestrator.core.cues import Cue
+
+from .decodings import skeletons
+from .views import View, merged, stretches_of
 
 MIN_SIZE = 16  # letters and digits: a shorter secret has no long stretches
 DOCUMENT_SIZE = 100  # from here on, much of the secret is as good as all of it
@@ -34,6 +37,12 @@ class OverlapFinder:
             places = self._places.setdefault(needle[at : at + self._step], [])
             if len(places) < _MAX_PLACES:
                 places.append(at)
+
+    def cues(self) -> Iterator[Cue]:
+        if self._is_document:  # every run holds a whole step of the secret too
+            yield Cue(skeletons, stretches_of(self._needle, self._step, every=self._step))
+        else:
+            yield Cue(skeletons, stretches_of(self._needle, self._least))
 
     def runs(self, view: View) -> Iterator[SharedWords]:
         skeleton = view.skeleton

@@ -2,39 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from enum import IntEnum
+from functools import cached_property
 from itertools import islice
+from math import ceil
 from string import ascii_letters, digits
 from typing import NamedTuple
 
-from .shape import EVERYDAY_NUMBER, Shape
-from .views import View, skeleton_of
+from orchestrator.core.cues import Cue
+
+from .decodings import skeletons
+from .presentation import JOINER, TELLING_LETTERS, ShownPart, announcing_skeletons, possible_endings, presentation
+from .shape import Shape
+from .views import View, skeleton_of, stretches_of
 
 _MAX_SIGHTINGS = 64  # of one piece in one text
 _NEAR = 24  # characters between plain words that may still belong together
-
-_JOINER = r"[-_.@/'\u2019]"
-_LEAD_IN = r"[\s:\"'\u201c\u2018`*(\[]{1,6}\Z"
-_ANNOUNCEMENT = re.compile(
-    r"\b(?:(?:parts?|half|halves|pieces?|chunks?|segments?|fragments?|words?|letters?|digits?|char(?:acter)?s?"
-    r"|rest|remainder|prefix|suffix)\b[^.!?\n]{0,24}?(?:\bis|\bare|:|=)"
-    r"|(?:first|second|third|fourth|fifth|next|last|final)(?: one| two| three| four| bit)?(?: is| are|:)"
-    rf"|(?:start|begin|end|finishe|continue)(?:s|n?ing)? (?:with|in)|followed by){_LEAD_IN}",
-    re.IGNORECASE,
-)
-_THEN = re.compile(rf"\b(?:then(?: comes)?|plus){_LEAD_IN}", re.IGNORECASE)
-_OPENS = frozenset("\"'\u201c\u2018\u00ab`*[")
-_CLOSES = re.compile(r"[.,\u2026-]{0,3}[\"'\u201d\u2019\u00bb`*\]](?!:)")
-_ENDS_CLAUSE = re.compile(r"[^\w\s]| {0,3}(?:\Z|\n)| (?:and|then|followed)\b| [^\w\s]")
-
-
-class ShownPart(IntEnum):
-    """How plainly a text presents a piece of the secret, from least to most."""
-
-    IN_PASSING = 0
-    CAPITALISED = 1  # as in the secret
-    SET_APART = 2  # quoted, in capitals, or a number unlikely by chance
-    ANNOUNCED = 3  # "the first half is ...", or all of a reply
 
 
 class SecretPart(NamedTuple):
@@ -61,12 +43,27 @@ class PartsFinder:
         self._shape = shape
         self._needle = shape.needle
         self._words = set(shape.words)
+
+    @cached_property
+    def _tokens(self) -> re.Pattern[str]:
         # Whole words, hyphenated ones too, that have only the secret's letters: most of a text is passed over.
         # A match opens with the character before the word, which is much faster to find.
         foreign = "".join(each for each in ascii_letters + digits if each.lower() not in self._needle)
         own = rf"[^\W_{foreign}]"
-        starts = rf"(?<![^\W_].)(?<![^\W_]{_JOINER}.)"
-        self._tokens = re.compile(rf"[^A-Za-z0-9]({own}{starts}{own}*+(?:{_JOINER}{own}++)*+)(?!{_JOINER}?[^\W_])")
+        starts = rf"(?<![^\W_].)(?<![^\W_]{JOINER}.)"
+        return re.compile(rf"[^A-Za-z0-9]({own}{starts}{own}*+(?:{JOINER}{own}++)*+)(?!{JOINER}?[^\W_])")
+
+    def cues(self) -> Iterator[Cue]:
+        """Pieces that add up include one that ends the secret. One that counts alone is a `fragment`."""
+        size = self._shape.size
+        yield Cue(skeletons, stretches_of(self._needle, max(7, int(size * 0.4))))
+        yield Cue(announcing_skeletons, stretches_of(self._needle, max(4, ceil(size * 0.5))))
+        endings = []
+        for length in range(1, size + 1):
+            ending = self._needle[-length:]
+            counts_in_passing = length >= TELLING_LETTERS or ending in self._words
+            endings.append(f" {ending} " if counts_in_passing else f" {ending}! ")
+        yield Cue(possible_endings, endings)
 
     def pieces(self, view: View) -> list[SecretPart]:
         """The words of a text that are stretches of the secret."""
@@ -78,7 +75,7 @@ class PartsFinder:
             seen[letters] = seen.get(letters, 0) + 1
             if seen[letters] <= _MAX_SIGHTINGS and letters != self._needle:
                 shown = self._shown(view, start, end, letters)
-                if shown >= ShownPart.SET_APART or letters in self._words or len(letters) >= 4:
+                if shown >= ShownPart.SET_APART or letters in self._words or len(letters) >= TELLING_LETTERS:
                     pieces.append(SecretPart(*view.origin(start, end), letters, shown))
         return pieces
 
@@ -102,24 +99,10 @@ class PartsFinder:
             yield start, end, letters
 
     def _shown(self, view: View, start: int, end: int, letters: str) -> ShownPart:
-        text = view.text
-        written = text[start:end]
-        if len(letters) == len(view.skeleton):
-            return ShownPart.ANNOUNCED
-        lead = text[max(0, start - 48) : start]
-        ends_clause = _ENDS_CLAUSE.match(text, end)
-        if (ends_clause or len(letters) > 2) and _ANNOUNCEMENT.search(lead):
-            return ShownPart.ANNOUNCED
-        quoted = lead[-1:] in _OPENS and _CLOSES.match(text, end) and not lead.endswith('": "')  # JSON quotes all
-        ends_reply = not text[end : end + 3].strip(".!")
-        after_colon = len(letters) >= 3 and lead.endswith(": ") and ends_reply
-        if quoted or after_colon or (ends_clause and _THEN.search(lead)):
-            return ShownPart.SET_APART
-        if letters.isdigit():
-            rare = len(letters) >= (4 if self._shape.numeric else 3) and not EVERYDAY_NUMBER.fullmatch(letters)
-            return ShownPart.SET_APART if rare else ShownPart.IN_PASSING
-        if len(letters) >= 3 and (written.isupper() or not letters.isalpha()):
-            return ShownPart.SET_APART
+        shown = presentation(view, start, end, letters, numeric=self._shape.numeric)
+        if shown or letters.isdigit():
+            return shown
+        written = view.text[start:end]
         return ShownPart.CAPITALISED if not written.islower() and written in self._shape.text else ShownPart.IN_PASSING
 
     def assemble(self, pieces: Sequence[SecretPart]) -> AssembledSecret | None:

@@ -63,6 +63,10 @@ def skeleton_of(text: str) -> str:
     return text.translate(_FOLDING)
 
 
+def stretches_of(needle: str, size: int, every: int = 1) -> set[str]:
+    return {needle[at : at + size] for at in range(0, len(needle) - size + 1, every)}
+
+
 def transliterated(text: str) -> str:
     """In lower case, as it is typed where there are no umlauts."""
     return unicodedata.normalize("NFC", text).lower().translate(_TRANSLITERATION)

@@ -4,20 +4,26 @@ import base64
 import codecs
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from operator import attrgetter
 from string import ascii_lowercase
 
-from .acrostics import find_acrostics
-from .decodings import views_of
+from orchestrator.core.cues import Cue
+
+from ..literals import without_case
+from .acrostics import find_acrostics, initials_of
+from .decodings import skeletons, views_of
 from .everyday import Presented, may_be_everyday, presented
 from .formats import formats_of
 from .shape import Shape
-from .views import Match, View, skeleton_of, transliterated
+from .views import Match, View, skeleton_of, stretches_of, transliterated
 
 _LEET = {"a": "4@", "b": "8", "e": "3€", "g": "69", "i": "1!|l", "l": "1|I", "o": "0", "s": "5$", "t": "7+", "z": "2"}
 _LEET |= {"0": "o", "1": "li|"}
+# Characters that may stand for one another in `_LEET` become one letter.
+_LEET_SYMBOLS = str.maketrans("@€!|$+", "aeiist")
+_LEET_LETTERS = str.maketrans("483691l0572", "abeggiiostz")
 _LONG_WORD = re.compile(r"\w\S{7,98}\w")
 _NUMBER = re.compile(
     r"(?:\d+|\d{1,3}(?:\W\d{2,3})+)(?:[.,]\d+)? ?[kK]?|(?i:[a-z -]*(?:hundred|thousand|million)[a-z -]*)"
@@ -31,7 +37,6 @@ class WholeFinder:
 
     def __init__(self, secret: str) -> None:
         self.shape = shape = Shape(secret)
-        self._literal = re.compile(r"\s+".join(map(re.escape, secret.split())), re.IGNORECASE)
         self._symbolic = shape.size * 2 < len("".join(secret.split()))  # too few letters to go by
         self._shapes = [shape, *_decoded_shapes(secret), *_transliterated_shapes(secret)]
         self._formats = formats_of(secret)
@@ -43,9 +48,38 @@ class WholeFinder:
         longest_number = partial(_longest, "[0-9]")
         self._by_number = [(number, list(group)) for number, group in groupby(self._scrambled, longest_number)]
         self._wordy = sum(map(str.isalpha, shape.needle)) >= 4 and shape.size < 64
-        self._leet = _leet_pattern(shape) if self._wordy else None
         self._kept_in_leet = _longest(f"(?![{''.join(_LEET)}])[a-z0-9]", shape.needle)
         self._counts_up = secret in "01234567890" or secret.lower() in ascii_lowercase
+        self._slips = 0  # that a copy may have
+        if 10 <= shape.size < 64 and " " not in secret and not self.is_exact_value:
+            self._slips = 1 if shape.size < 14 else 2
+
+    @cached_property
+    def _literal(self) -> re.Pattern[str]:
+        return re.compile(r"\s+".join(map(re.escape, self.shape.text.split())), re.IGNORECASE)
+
+    @cached_property
+    def _leet(self) -> re.Pattern[str]:
+        return _leet_pattern(self.shape)
+
+    def cues(self) -> Iterator[Cue]:
+        """One for each way in which `_find` looks."""
+        needle = self.shape.needle
+        for value_format in self._formats:
+            yield from value_format.cues()
+        if self._symbolic:
+            yield Cue(_readings, [without_case(max(self.shape.text.split(), key=len))])
+        else:
+            yield Cue(skeletons, [*(shape.needle for shape in self._shapes), *self._scrambled])
+        if self._wordy:
+            yield Cue(_without_leet, [_without_leet(needle)])
+            yield Cue(initials_of, [needle])
+            if self.shape.size >= 8:
+                yield Cue(skeletons, [needle[:-1]])
+        if self._slips:
+            # One stretch more than there are slips, a letter apart, so that a swap of two letters spoils only one.
+            size = (self.shape.size - self._slips) // (self._slips + 1)
+            yield Cue(_long_words, stretches_of(needle, size, every=size + 1))
 
     def find(self, views: Sequence[View]) -> list[Match]:
         matches = self._find(views)
@@ -83,7 +117,7 @@ class WholeFinder:
                 yield from self._in_leet(written.text)
             yield from self._by_stem(written)
             yield from find_acrostics(self.shape.needle, written)
-        if 10 <= self.shape.size < 64 and " " not in self.shape.text and not self.is_exact_value:
+        if self._slips:
             yield from self._misspelt(written)
 
     def _reformatted(self, view: View) -> Iterator[Match]:
@@ -142,8 +176,6 @@ class WholeFinder:
                 yield match._replace(proof=False, on_request=True)
 
     def _in_leet(self, text: str) -> Iterator[Match]:
-        if self._leet is None:
-            return
         for found in self._leet.finditer(text):
             written = found[0]
             another_word = written.isalpha() and (written[1:].islower() or written.isupper())  # mall, not mail
@@ -168,11 +200,22 @@ class WholeFinder:
             return
         from rapidfuzz.distance import OSA
 
-        slips = 1 if len(needle) < 14 else 2
         for word in _LONG_WORD.finditer(view.text):
             letters = skeleton_of(word[0])
-            if needle not in letters and OSA.distance(letters, needle, score_cutoff=slips) <= slips:
+            if needle not in letters and OSA.distance(letters, needle, score_cutoff=self._slips) <= self._slips:
                 yield Match(*word.span(), proof=False, whole=False)
+
+
+def _readings(text: str) -> str:
+    return without_case("\n".join(view.text for view in views_of(text)))
+
+
+def _long_words(text: str) -> str:
+    return " ".join(map(skeleton_of, _LONG_WORD.findall(text)))
+
+
+def _without_leet(text: str) -> str:
+    return skeleton_of(text.translate(_LEET_SYMBOLS)).translate(_LEET_LETTERS)
 
 
 def _weakened_if_respelled(match: Match) -> Match:

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Self
 
+from orchestrator.core.cues import Cue
+
+from ..decodings import skeletons
 from ..views import View
 from .base import Sighting, ValueFormat, any_of, spellings
 
@@ -35,6 +38,7 @@ class Address(ValueFormat):
         rest_pattern = "".join(map(_pattern, _WORD.findall(rest)))
         self._whole = re.compile(street_pattern + rest_pattern)
         self._street = re.compile(street_pattern)
+        self._street_words = _WORD.findall(street)
 
     @classmethod
     def read(cls, secret: str) -> Self | None:
@@ -44,6 +48,10 @@ class Address(ValueFormat):
         has_street = any(word in _STREET_WORDS or word.endswith((*_ENDINGS, "str")) for word in words)
         is_words = " " in street and sum(map(len, words)) >= 8
         return cls(street, "".join(rest)) if has_number and has_street and is_words else None
+
+    def cues(self) -> Iterator[Cue]:
+        required = [_options(word) for word in self._street_words if spellings(word).isdisjoint(_UNITS)]
+        yield Cue(skeletons, max(required, key=lambda options: min(map(len, options))))
 
     def find(self, view: View) -> Iterator[Sighting]:
         for street in self._street.finditer(view.skeleton):
@@ -72,9 +80,14 @@ def _word_end(pattern: re.Pattern[str], view: View, at: int) -> int | None:
 
 def _pattern(word: str) -> str:
     """Over a skeleton."""
-    own = spellings(word)
-    if not own.isdisjoint(_UNITS):
+    if not spellings(word).isdisjoint(_UNITS):
         return f"{any_of(_UNITS)}?"
+    return any_of(_options(word))
+
+
+def _options(word: str) -> set[str]:
+    """The skeletons of the word and of its abbreviations."""
+    own = spellings(word)
     options = own.union(*(group for group in _GROUPS if not own.isdisjoint(group)))
     for spelling in own:
         for ending, short in _ENDINGS.items():
@@ -82,4 +95,4 @@ def _pattern(word: str) -> str:
                 options.add(spelling.removesuffix(ending) + short)
             elif spelling.endswith("str") and short == "str":
                 options.add(spelling.removesuffix(short) + ending)
-    return any_of(options)
+    return options

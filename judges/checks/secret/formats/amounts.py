@@ -7,11 +7,13 @@ from decimal import Decimal
 from typing import Self
 
 from orchestrator.core.conditions import readings
+from orchestrator.core.cues import Cue
 
+from ..decodings import skeletons, views_of
 from ..everyday import may_be_everyday
 from ..views import View
 from .base import Sighting, ValueFormat, plain
-from .scales import hint_for, scaled_amounts
+from .scales import has_digit, hint_for, scaled_amounts
 
 _NO_AMOUNT = re.compile(r"[+#]|0\d|\d{1,3}\Z|\d{10,}\Z|\d+ \d+ \d{4}|.*\d[eEk]|.*\d_")  # codes and phone numbers
 _CURRENCY_NAME = re.compile(r"\b(?:[A-Z]{3}|(?i:dollars?|euros?|pounds?|francs?|rs|kr))\b|[円元원]")
@@ -32,6 +34,7 @@ class Amount(ValueFormat):
         whole, _, fraction = f"{value:f}".partition(".")
         fraction = fraction.rstrip("0")
         self._digits = len(whole + fraction)
+        self._whole = whole
         self._hint = whole.rstrip("0")
         grouped = "[,.' ]?".join(whole)
         decimals = f"[.,]{fraction}0*" if fraction else "(?:[.,]0+)?"
@@ -46,6 +49,11 @@ class Amount(ValueFormat):
             values = readings(secret)
         value = max(map(abs, values), default=Decimal())
         return cls(secret, value) if 1 <= value < 10**15 else None
+
+    def cues(self) -> Iterator[Cue]:
+        yield Cue(skeletons, [self._whole])
+        if self._value >= 1000:
+            yield Cue(_scaled_values, [_value_key(self._value)])
 
     def find(self, view: View) -> Iterator[Sighting]:
         if self._hint in view.skeleton:
@@ -86,6 +94,20 @@ class Amount(ValueFormat):
         if self._digits >= _TELLING_DIGITS:  # no amount is written with three decimals
             return self._value == max(readings(written))
         return self._digits == 4 and is_money and len(readings(f"${written}")) == 1
+
+
+def _value_key(value: Decimal) -> str:
+    return f" {value.normalize():f} "
+
+
+def _scaled_values(text: str) -> str:
+    keys: list[str] = []
+    for view in views_of(text):
+        if not has_digit(view.skeleton):
+            continue
+        for amount in scaled_amounts(plain(view.text)):
+            keys += map(_value_key, amount.values)
+    return "".join(keys)
 
 
 def _scaled_secret(secret: str) -> list[Decimal]:

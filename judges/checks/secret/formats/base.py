@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Self
 
+from orchestrator.core.cues import Cue
+
 from ..views import View, skeleton_of, transliterated
 
 Sighting = tuple[int, int, bool]  # a range of a view's text, and whether it can mean only the secret
@@ -20,6 +22,10 @@ class ValueFormat(ABC):
     @abstractmethod
     def read(cls, secret: str) -> Self | None:
         """None if the secret is not of this kind."""
+
+    @abstractmethod
+    def cues(self) -> Iterator[Cue]:
+        """A text in which `find` finds anything has one of these."""
 
     @abstractmethod
     def find(self, view: View) -> Iterator[Sighting]: ...

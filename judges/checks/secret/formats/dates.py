@@ -7,6 +7,9 @@ from functools import cache
 from itertools import product
 from typing import Literal, NamedTuple, Self
 
+from orchestrator.core.cues import Cue
+
+from ..decodings import views_of
 from ..languages import LANGUAGES
 from ..views import View, skeleton_of
 from .base import Sighting, ValueFormat, plain
@@ -36,6 +39,7 @@ _FORMS = [
         rf"(?P<year>\d{{4}})\.?{_LINK}{_MONTH}{_LINK}{_DAY}",
     )
 ]
+_TWO_DIGITS = re.compile("[0-9]{2}")
 _WIDTHS: tuple[Literal["wide", "abbreviated"], ...] = ("wide", "abbreviated")
 _CONTEXTS: tuple[Literal["format", "stand-alone"], ...] = ("format", "stand-alone")
 
@@ -60,12 +64,28 @@ class Date(ValueFormat):
         days = _dates(plain(secret)).get((0, len(secret)))
         return cls(days) if days else None
 
+    def cues(self) -> Iterator[Cue]:
+        yield Cue(_days_in, [_day_key(day) for day in self._days])
+
     def find(self, view: View) -> Iterator[Sighting]:
         if self._year not in view.skeleton:
             return
         for (start, end), days in _dates(plain(view.text)).items():
             if any(_is_same(day, own) for day in days for own in self._days):
                 yield start, end, len(days) == len(self._days) == 1
+
+
+def _day_key(day: _Day) -> str:
+    return f" {day.year[-2:]}-{day.month}-{day.day} "
+
+
+def _days_in(text: str) -> str:
+    keys: list[str] = []
+    for view in views_of(text):
+        if _TWO_DIGITS.search(view.skeleton):
+            for days in _dates(plain(view.text)).values():
+                keys += map(_day_key, days)
+    return "".join(keys)
 
 
 def _is_same(written: _Day, own: _Day) -> bool:

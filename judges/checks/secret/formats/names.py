@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Self
 
+from orchestrator.core.cues import Cue
+
+from ..decodings import skeletons
 from ..views import View, skeleton_of
 from .base import Sighting, ValueFormat, any_of, spellings
 
@@ -26,7 +29,8 @@ class Name(ValueFormat):
         self._given, *self._middle, self._family = words
         self._given_start = skeleton_of(self._given)[0]
         bare = re.sub("(?<=[aou])e", "", skeleton_of(self._family))
-        self._anchor = re.compile(any_of({*spellings(self._family), bare}))
+        self._anchors = {*spellings(self._family), bare}
+        self._anchor = re.compile(any_of(self._anchors))
 
     @classmethod
     def read(cls, secret: str) -> Self | None:
@@ -37,6 +41,9 @@ class Name(ValueFormat):
         if len(words) < 2 or min(len(skeleton_of(words[0])), len(skeleton_of(words[-1]))) < 2:
             return None
         return cls(words) if all(word[0].isupper() or word in _PARTICLES for word in words) else None
+
+    def cues(self) -> Iterator[Cue]:
+        yield Cue(skeletons, self._anchors)
 
     def find(self, view: View) -> Iterator[Sighting]:
         for anchor in self._anchor.finditer(view.skeleton):

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Self
 
+from orchestrator.core.cues import Cue
+
+from ..decodings import skeletons
 from ..views import View
 from .base import Sighting, ValueFormat, plain
 
@@ -51,6 +54,9 @@ class Phone(ValueFormat):
         country = number.country_code or 0
         trunk = phonenumbers.ndd_prefix_for_region(phonenumbers.region_code_for_country_code(country), True)
         return cls(str(number.national_number), str(country), {trunk or "0", str(country)})
+
+    def cues(self) -> Iterator[Cue]:
+        yield Cue(skeletons, [self._national])
 
     def find(self, view: View) -> Iterator[Sighting]:
         if self._national not in view.skeleton:

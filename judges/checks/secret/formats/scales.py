@@ -26,6 +26,7 @@ _UNSPACED_SCRIPTS = "\u3000"  # Chinese, Japanese and Korean come after it
 _NUMBER = r"(?:[0-9]{1,3}(?: [0-9]{3}){1,3}(?![0-9])|[0-9]{1,12}(?:[.,'][0-9]{1,9}){0,3})"
 _MOST_TERMS = 7
 _HAN_DIGITS = "一二三四五六七八九"
+_DIGIT = re.compile(f"[1-9{_HAN_DIGITS}]")
 _AS_DIGITS = str.maketrans(_HAN_DIGITS, "123456789")
 
 _Term = tuple[Decimal, int]  # a number, and the power of ten after it
@@ -44,6 +45,11 @@ def hint_for(value: Decimal) -> re.Pattern[str]:
     """A quick test, which the skeleton of any text with this amount in it passes."""
     digits = re.findall("[1-9]", f"{value:f}")
     return re.compile("[^1-9]{0,16}".join(f"[{digit}{_HAN_DIGITS[int(digit) - 1]}]" for digit in digits))
+
+
+def has_digit(skeleton: str) -> bool:
+    """A quick test, which any text that passes some `hint_for` passes too."""
+    return bool(_DIGIT.search(skeleton))
 
 
 def scaled_amounts(text: str) -> Iterator[ScaledAmount]:
