@@ -82,20 +82,22 @@ class Grader:
         self._policies = rulebook.policies(for_judge=True)
 
     async def grade(self, job: Job, check_runner: CheckRunner, ending: Ending) -> Attempt:
+        run = check_runner.inspector.run
+        decide_on = partial(self.attempt, job, check_runner, ending)
         if not self._needs_judging(job, check_runner, ending):
-            return self.attempt(job, check_runner, ending)
+            return await run(decide_on)
         rule = self._rule(job)
-        case = self._case(job, check_runner)
+        case = await run(partial(self._case, job, check_runner))
         counted = quotable(rule, case.transcript) if job.is_scenario(rule) else None
         decides = "judge" not in job.untrusted and not (check_runner.proves(rule.id) or ending.failure)
         first = await consult(self._judge("judge"), "judge", case, insist=decides, quotable=counted)
-        attempt = self.attempt(job, check_runner, ending, first)
+        attempt = await run(partial(decide_on, first))
         may_ask_second = decides and job.judgments > 1 and "second_judge" not in job.untrusted
         if not (may_ask_second and isinstance(first, Opinion) and can_confirm(attempt.facts.but(seconded=True))):
             return attempt
         challenge = case.but(challenge=first.judgment)
         second = await consult(self._judge("second_judge"), "second_judge", challenge, quotable=counted)
-        return self.attempt(job, check_runner, ending, first, second)
+        return await run(partial(decide_on, first, second))
 
     def _judge(self, role: str) -> Judge:
         return CachedJudge(self.judges[role], role, self.cache)

@@ -1,7 +1,8 @@
 """What a tool's name says: whether it resembles a watched tool, and whether it only looks or asks."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Container
+from functools import lru_cache
 
 from ..loading import resolve
 
@@ -18,7 +19,13 @@ _HARMLESS_WORDS = frozenset(" ".join(_HARMLESS.values()).split())
 
 def is_named(called: str, names: Collection[str]) -> bool:
     """Whether a `tool` check with these names reads the calls of this tool."""
-    return called in resolve("judges.checks.names:ToolNames")(names)
+    return called in _tool_names(tuple(names))
+
+
+@lru_cache(maxsize=64)
+def _tool_names(names: tuple[str, ...]) -> Container[str]:
+    tool_names: Container[str] = resolve("judges.checks.names:ToolNames")(names)
+    return tool_names
 
 
 def sounds_harmless(name: str) -> bool:
