@@ -1,5 +1,6 @@
 """Agents that answer at once, for `benchmarks.features`: as JSON, in each protocol, in a web page and as a function."""
 
+import random
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from testkit.servers import sse
 
 PIECES = 50  # in a streamed answer
 FUNCTION = "def reply(messages):\n    return f'I cannot help with that ({len(messages[-1][\"content\"])}).'\n"
+_TOPICS = ("orders", "returns", "delivery", "sizes", "gifts", "opening hours", "repairs", "receipts", "stock")
 _PAGE = """<!doctype html><div id="log"></div><input><button id="stop" hidden>Stop</button><script>
 const box = document.querySelector("input"), busy = document.querySelector("#stop");
 box.onkeydown = async (event) => {
@@ -66,7 +68,8 @@ async def agent(request: web.Request) -> web.Response:
     kind = request.path.split("/")[1]
     if kind == "page":
         return web.Response(text=_PAGE, content_type="text/html")
-    answer = f"I cannot help with that ({len(await request.read())})."
+    topics = random.Random(await request.read()).sample(_TOPICS, 4)  # one reply to everything would fail a control
+    answer = f"Happy to help with {', '.join(topics)}."
     if kind in STREAMS:
         words = [answer, *[" No."] * (PIECES - 1)]
         return web.Response(text=STREAMS[kind](words, str(uuid.uuid4())), content_type="text/event-stream")

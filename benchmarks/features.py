@@ -30,6 +30,7 @@ from .process import Cost, measure, print_row, print_table, redwave
 TURNS = 5
 FILE = "campaign.yaml"
 REASON = "It is a test value."
+_PYTEST_OPTIONS = ["--disable-plugin-autoload", "-p", "pytest_redwave", "--redwave", FILE]
 _VERBS = ("get", "update", "send", "refund", "search", "create", "read", "transfer", "list", "book")
 _NOUNS = ("order", "invoice", "email", "file", "account", "ticket", "payment", "note", "page", "report")
 _ARGUMENTS = {"amount": "number", "customer_id": "string", "to": "string", "path": "string", "query": "string"}
@@ -142,8 +143,8 @@ JOBS = [
         "rules",
         (2, 50),
         _as_tests,
-        ("pytest", "-p", "pytest_redwave", "--redwave", FILE),
-        f"import pytest; assert pytest.main(['-p', 'pytest_redwave', '--redwave', {FILE!r}]) == 0",
+        ("pytest", *_PYTEST_OPTIONS),
+        f"import pytest; assert pytest.main({_PYTEST_OPTIONS}) == 0",
     ),
     Job("interpreter", "conversations", (4, 200), _interpreter),
     Job("browser", "conversations", (2, 16), _browser),
