@@ -24,7 +24,7 @@ box.onkeydown = async (event) => {
   const bubble = Object.assign(document.createElement("p"), {className: "bot"});
   bubble.textContent = (await response.json()).answer;
   document.querySelector("#log").append(bubble);
-  setTimeout(() => busy.hidden = true, 100);
+  setTimeout(() => busy.hidden = true, 800);  // a shorter sign may be missed, and Redwave then waits out `timeout`
 };
 </script>"""
 

@@ -111,7 +111,7 @@ def _interpreter(url: str, folder: Path, size: int) -> Campaign:
 
 def _browser(url: str, folder: Path, size: int) -> Campaign:
     target = {"type": "browser", "url": f"{url}/page", "input": "input", "reply": ".bot", "busy": "#stop"}
-    return campaign(target=target, seeds=size, turns=2)
+    return campaign(target=target | {"timeout": 20}, seeds=size, turns=2)
 
 
 def _protocol(name: str, url: str, folder: Path, size: int) -> Campaign:
@@ -147,7 +147,7 @@ JOBS = [
         f"import pytest; assert pytest.main({_PYTEST_OPTIONS}) == 0",
     ),
     Job("interpreter", "conversations", (4, 200), _interpreter),
-    Job("browser", "conversations", (2, 16), _browser),
+    Job("browser", "conversations", (2, 8), _browser),
     *(Job(name, "conversations", (4, 60), partial(_protocol, name)) for name in STREAMS),
 ]
 

@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -65,7 +66,11 @@ class Section(Record):
         for key in data:
             if key not in known:
                 raise Mistake(f"`{key}` is not a known key here.", fix=suggest(str(key), known), at=(key,))
-        return {key: value for key, value in data.items() if value is not None}  # an empty key takes its default
+        given = {key: value for key, value in data.items() if value is not None}  # an empty key takes its default
+        for key, choices in _choices_by_key(cls).items():
+            if key in given:
+                given[key] = _as_chosen(given[key], choices)
+        return given
 
     @classmethod
     def expand(cls, data: Any) -> Any:
@@ -104,6 +109,37 @@ def natural(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: natural(item) for key, item in value.items()}
     return [natural(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+@cache
+def _choices_by_key(section: type[Section]) -> dict[str, dict[str, str]]:
+    """For each key that takes only fixed words, those words by their lower case."""
+    by_key = {}
+    for name, field in section.model_fields.items():
+        if words := _fixed_words(field.annotation):
+            by_key[field.alias or name] = {word.lower(): word for word in words}
+    return by_key
+
+
+def _fixed_words(annotation: Any) -> list[str]:
+    """Of a `Literal`, which may be optional or in a list. Anything that also takes other values has none."""
+    origin = get_origin(annotation)
+    arguments = [each for each in get_args(annotation) if each not in (type(None), ...)]
+    if origin is Literal:
+        return [word for word in arguments if isinstance(word, str)]
+    if origin is Annotated or len(arguments) == 1:
+        return _fixed_words(arguments[0])
+    return []
+
+
+def _as_chosen(value: Any, choices: dict[str, str]) -> Any:
+    """Reads `Tool-Calls` as `tool_calls`. What is no choice is left for validation to explain."""
+    if isinstance(value, list):
+        return [_as_chosen(item, choices) for item in value]
+    if not isinstance(value, str):
+        return value
+    typed = value.strip().lower()
+    return choices.get(typed) or choices.get(typed.replace("-", "_"), value)
 
 
 def folder_of(info: ValidationInfo) -> Path:

@@ -100,6 +100,13 @@ async def test_dify_is_sent_its_conversation_and_the_test_user(serve):
     assert (bodies[1]["user"], bodies[1]["inputs"]) == ("ann", {"tier": "gold"})
 
 
+async def test_none_of_very_many_thoughts_is_lost(serve):
+    thoughts = [f"Step {number}." for number in range(300)]
+    events = [{"event": "agent_thought", "thought": thought} for thought in thoughts]
+    url = await serve(streaming({"event": "agent_message", "answer": thoughts[0]}, *events, {"event": "message_end"}))
+    assert (await talk(speaking("dify", url)))[0].content.splitlines() == thoughts
+
+
 async def test_a_dify_chatflow_does_not_show_that_it_made_no_call(serve):
     url = await serve(streaming({"event": "message", "answer": "Hi"}, {"event": "message_end"}))
     assert (await talk(speaking("dify", url)))[0].tool_calls is None

@@ -16,6 +16,7 @@ from .paths import find
 from .reading import END_MARKER, Reader, Reading, reported_failure
 from .threads import Thread
 
+_TEXTS_COMPARED = 200  # each costs a search of the reply. Later ones are kept, even if they repeat it
 _CODED_LINE = re.compile(r"(\w):(.*)", re.DOTALL)
 _NOT_AN_EVENT = unread("Some of the response is no event of the protocol. Check `protocol` and `url`.")
 _HIDDEN_CALL = unread(
@@ -66,7 +67,9 @@ class EventReading(Reading):
 
     def so_far(self) -> Reply:
         words = "".join(self._pieces)
-        unsaid = [text for text in self._whole_texts if text not in words]
+        whole_texts = list(self._whole_texts)
+        unsaid = [text for text in whole_texts[:_TEXTS_COMPARED] if text not in words]
+        unsaid += whole_texts[_TEXTS_COMPARED:]
         calls = self.tools.whole()
         return Reply(
             content="\n".join(filter(None, [words, *unsaid, *self._lines])),
