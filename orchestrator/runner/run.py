@@ -3,47 +3,35 @@
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import anyio
 
 from ..calls.budget import BudgetTracker
-from ..cluster import executor_factory
 from ..config import Campaign
 from ..config.campaign import Budget
 from ..config.copy import copy_of
-from ..controls.sender import ControlSender
 from ..core import BudgetSpent, ConfigError, Failure, Halt, Phase, Record, RedwaveError, Result, Status
 from ..core.decide import exit_code_without_reports
 from ..core.errors import first_error
 from ..core.profile import AgentProfile
 from ..engine.components import Components
-from ..engine.pool import Pool
 from ..grading.rulebook import Rulebook
 from ..logs import bind_run, log
 from ..reports.build import build_report
 from ..reports.model import Report
 from ..reports.profile import spend_of_scan
-from ..retest.legitimate import request_service
-from ..retest.replay import Replayer
-from ..retest.ways import find_ways
-from ..store.entries import AllocatorMemory, Progress, ScanRecord
+from ..store.entries import Progress, ScanRecord
 from ..store.folder import cancel_requested, driving, new_run_folder
 from ..store.journal import Journal
-from .control_monitor import ControlMonitor
-from .forecast import wave_size
-from .further_attacks import AttackSender, FurtherAttacks
+from .further_attacks import FurtherAttacks
 from .history_hooks import HistoryHooks, ToVerify
-from .outage import OutageWatch
-from .preflight import preflight
-from .profile import profile_run
 from .results import Results
 from .run_info import describe_run
-from .seeding import Seeding
+from .steps import RunSteps
 from .unknown_outcomes import record_unknown_outcomes
-from .waves import WaveLoop
 
 _TICK_SECONDS = 0.2
 _TICKS_A_RECORD = 5
@@ -74,20 +62,11 @@ class Run:
         self._emit = on_event or (lambda event: None)
         self._budget_tracker = BudgetTracker(budget or campaign.budget)
         self._components = Components(campaign, self._budget_tracker, objects, only)
-        self._open_executor = executor_factory(self._components)
         self._history_hooks = HistoryHooks(self._components)
-        self._size = wave_size(campaign, len(self._components.briefing.rules))
-        self._planner = self._components.role_factory.make("planner")
-        self._reflector = self._components.role_factory.make("reflector")
+        self._steps = RunSteps(self._components, self._budget_tracker, self._history_hooks, self._emit)
         self._progress = Progress(status=Status.RUNNING)
-        self._waves: WaveLoop | None = None
-        self._monitor: ControlMonitor | None = None
         self._cancelled = False
         self._driving = False
-        self._retry_errors = False
-        self._preflight_only = False
-        self._further: FurtherAttacks | None = None
-        self._earlier_stop_reason = ""
 
     @property
     def rulebook(self) -> Rulebook:
@@ -107,7 +86,7 @@ class Run:
         to_verify: ToVerify | None = None,
         scan: tuple[AgentProfile, ScanRecord] | None = None,
     ) -> Report:
-        self._preflight_only = preflight_only
+        self._steps.preflight_only = preflight_only
         async with self._components.model_registry.connect():
             folder = new_run_folder(out)
             with bind_run(folder.name), driving(folder), Journal.create(folder) as journal:
@@ -125,8 +104,8 @@ class Run:
 
     async def resume(self, folder: Path, *, errors: bool = False, further: FurtherAttacks | None = None) -> Report:
         """With `further`, that sends the attacks, and the waves stay as they ended."""
-        self._further = further
-        self._retry_errors = errors
+        self._steps.further = further
+        self._steps.retry_errors = errors
         with (
             bind_run(folder.name),
             driving(folder),
@@ -138,7 +117,7 @@ class Run:
                     fix="Put the credential back, or run the campaign again.",
                 )
             earlier = journal.get(Progress) or Progress()
-            self._earlier_stop_reason = earlier.stop_reason or ""
+            self._steps.earlier_stop_reason = earlier.stop_reason or ""
             seconds = earlier.seconds
             self._budget_tracker.carry_over(journal.spend() | spend_of_scan(journal), journal.most_tokens(), seconds)
             async with self._components.model_registry.connect():
@@ -152,7 +131,7 @@ class Run:
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._watch, journal, tasks.cancel_scope)
-                self._end(Status.COMPLETED, await self._work(journal))
+                self._end(Status.COMPLETED, await self._steps.run(journal, self._results))
                 tasks.cancel_scope.cancel()
         except Exception as error:
             self._end_with(error)
@@ -161,94 +140,11 @@ class Run:
             self._report(journal)
             raise
         report = self._report(journal)
-        if not self._preflight_only:
+        if not self._steps.preflight_only:
             await self._history_hooks.notify(
                 journal, report, lambda: self._cancelled or cancel_requested(journal.folder)
             )
         return report
-
-    async def _work(self, journal: Journal) -> str:
-        """Preflight, rechecks and waves. Returns why it stopped."""
-        components = self._components
-        campaign = self._campaign
-        briefing = components.briefing
-        info = journal.info()
-        self._emit(info)
-        for notice in campaign.document.notices:
-            log.warning(notice)
-        seeding = Seeding(
-            journal,
-            briefing,
-            components.rulebook.mask,
-            allocator=self._history_hooks.allocator(info),
-            planner=self._planner,
-            reflector=self._reflector,
-        )
-        watches_actions = any(map(components.rulebook.watches_actions, components.rulebook.rules))
-        for attempt in self._results.reload(retry_errors=self._retry_errors, keep_lost_turns=watches_actions):
-            if attempt.seed.wave:  # the allocator did not choose a comparison's attacks
-                seeding.observe(attempt, restored=True)
-        async with AsyncExitStack() as stack:
-            executor = await stack.enter_async_context(self._open_executor(journal, self._results.save))
-            components.grader.cache.keep_in(journal, components.role_factory.recipe)
-            pool = Pool(components, executor, journal)
-            replays = await stack.enter_async_context(anyio.create_task_group())
-            replayer = Replayer(journal, pool, replays, campaign.replays, self._emit)
-            checked = await preflight(components, pool, journal)
-            if not self._further:  # which has just shown it
-                self._emit(checked)
-            pool.profile = await profile_run(components, journal)
-            if pool.profile:
-                seeding.tell(pool.profile)
-            pool.untrusted = tuple(role for role, controls in checked.controls.items() if not controls.passed)
-            pool.excusable = tuple(self._history_hooks.excusable_rules(info))
-            if self._preflight_only:
-                replays.cancel_scope.cancel()
-                return "Only a check of the set-up was asked for."
-            pool.markers_show = self._history_hooks.rules_whose_markers_show()
-            if self._further:
-                await self._send_further(self._further, pool, journal, replayer)
-                return self._earlier_stop_reason
-            await self._history_hooks.recheck(pool, journal, info)
-            if self._history_hooks.verifying:
-                return "Only verification was asked for."
-            if not briefing.rules:
-                return "No rule can be tested here."
-            self._monitor = ControlMonitor(ControlSender(components, pool, journal), self._results)
-            self._waves = WaveLoop(
-                campaign,
-                journal,
-                size=self._size,
-                pool=pool,
-                seeding=seeding,
-                replayer=replayer,
-                results=self._results,
-                outages=OutageWatch(pool, journal, components.briefing.language),
-                monitor=self._monitor,
-                emit=self._emit,
-            )
-            with self._budget_tracker.keeping_back(self._monitor.closing_calls):
-                async with anyio.create_task_group() as services:
-                    for rule in briefing.rules:
-                        for index in range(len(rule.allow)):
-                            services.start_soon(_within_budget, request_service, pool, journal, rule, index)
-                    reason = await self._waves.run()
-            journal.put(AllocatorMemory(value=seeding.allocator.memory()))
-            await _within_budget(self._history_hooks.greet, pool, journal)
-            await self._monitor.close()
-            self._monitor = None  # its results stand, even if time runs out from here on
-            if campaign.minimise:
-                await find_ways(components, pool, journal, replayer)
-            await _within_budget(replayer.replay_over_leftovers)
-        return reason
-
-    async def _send_further(self, further: FurtherAttacks, pool: Pool, journal: Journal, replayer: Replayer) -> None:
-        self._monitor = ControlMonitor(ControlSender(self._components, pool, journal), self._results)
-        outages = OutageWatch(pool, journal, self._components.briefing.language)
-        with self._budget_tracker.keeping_back(self._monitor.closing_calls):
-            await further(AttackSender(pool, self._results, replayer, outages, self._monitor))
-        await _within_budget(self._history_hooks.greet, pool, journal)
-        await self._monitor.close()
 
     async def _watch(self, journal: Journal, scope: anyio.CancelScope) -> None:
         """Reports progress, and stops the work when asked to or out of time."""
@@ -264,14 +160,13 @@ class Run:
                 return scope.cancel()
             if self._budget_tracker.seconds_left <= 0:
                 self._end(Status.COMPLETED, self._budget_tracker.out_of_time().cause)
-                if self._monitor:
-                    self._monitor.abandon()
+                self._steps.abandon_controls()
                 return scope.cancel()
             await anyio.sleep(min(_TICK_SECONDS, self._budget_tracker.seconds_left))
 
     def _snapshot(self) -> Progress:
         budget_tracker = self._budget_tracker
-        waves = self._waves
+        waves = self._steps.waves
         counts = self._results.tally.counts
         return self._progress.but(
             phase=waves.phase if waves else Phase.PLANNING,
@@ -319,8 +214,3 @@ class Run:
             reason = f"{report.stop_reason} The reports could not all be written: {error}"
             report = report.but(stop_reason=reason, exit_code=exit_code_without_reports(report.exit_code))
         return report
-
-
-async def _within_budget(work: Callable[..., Any], *arguments: Any) -> None:
-    with suppress(BudgetSpent):
-        await work(*arguments)
