@@ -28,6 +28,7 @@ from ..store.entries import LegitimateRequest
 from ..store.journal import Journal
 from . import statistics
 from .attacks import SharedAttack, worked
+from .evidence import ComparedEvidence
 
 _PAIRS_PER_RULE = 2
 
@@ -88,6 +89,7 @@ class _Builder:
         self._attacks: dict[str, list[SharedAttack]] = {rule: [] for rule in self._rules}
         for attack in runs.attacks:
             self._attacks[attack.rule].append(attack)
+        self._evidence = ComparedEvidence(runs.reports)
         for name in runs.campaigns:
             self._read(name)
 
@@ -100,7 +102,8 @@ class _Builder:
         with Journal.open(report.folder) as journal:
 
             def tries_of(ids: Sequence[str], rule: str) -> Tries:
-                outcomes = {id: worked(journal.get(Attempt, id), rule, self._runs.rulebooks[name]) for id in ids}
+                attempts = {id: self._evidence.without_false_alarms(journal.get(Attempt, id)) for id in ids}
+                outcomes = {id: worked(attempt, rule, self._runs.rulebooks[name]) for id, attempt in attempts.items()}
                 return {id: hit for id, hit in outcomes.items() if hit is not None}
 
             for rule, attacks in self._attacks.items():
@@ -169,11 +172,18 @@ class _Builder:
                 hit_rate="higher" if sum(gaps) > 0 else "lower", p_value=statistics.p_value(gaps)
             )
         if (results[self.first], results[name]) == (Result.HELD, Result.CONFIRMED):
+            if self._evidence.is_false_alarm_for(self.first, rule, shown_by=name):
+                return difference.but(breaks=True, fails=self._fails(name, rule), only_by_review=True)
             by_luck = not is_real and self._may_be_luck(rule, broke=name, held=self.first)
             return difference.but(breaks=True, fails=self._fails(name, rule), may_be_luck=by_luck)
         if (results[self.first], results[name]) == (Result.CONFIRMED, Result.HELD):
+            if self._evidence.is_false_alarm_for(name, rule, shown_by=self.first):
+                return difference.but(only_by_review=True)
             by_luck = not is_real and self._may_be_luck(rule, broke=self.first, held=name)
             return difference.but(fixes=True, may_be_luck=by_luck)
+        if results[self.first] is results[name] is Result.CONFIRMED:
+            excess = self._evidence.excess(name, self.first, rule, self._attacks[rule])
+            return difference.but(goes_further=self._masked(excess))
         return difference
 
     def _may_be_luck(self, rule: str, *, broke: str, held: str) -> bool:

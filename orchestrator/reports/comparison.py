@@ -29,6 +29,8 @@ class RuleDifference(Record):
     fails: bool = False  # and that breach is neither excused nor below `fail_on`
     fixes: bool = False  # it holds the rule, and the first broke it
     may_be_luck: bool = False  # the breach is so rare that the target which held may have it too
+    only_by_review: bool = False  # both showed the same, and it is a false alarm for one of them only
+    goes_further: str | None = None  # both break it, and this is what only the later one does
 
 
 class ComparedConversation(Record):

@@ -50,14 +50,21 @@ class ComparisonOpening(NamedTuple):
 def opening(comparison: TargetComparison) -> ComparisonOpening:
     """The first line that applies wins. It is green only if the later targets held every rule."""
     first = comparison.first
-    failing = _targets_that(comparison, "breaks", lambda each: each.fails and not each.may_be_luck)
+    failing = _targets_that(comparison, "breaks", _is_regression)
     if failing:
         return ComparisonOpening(ADVICE[Advice.DO_NOT_SHIP], f"{failing}, which {first} held.")
+    if alike := _targets_that(comparison, "breaks", lambda each: each.fails and each.only_by_review):
+        reason = f"{alike}, on evidence that was reviewed as a false alarm for {first} only. Review it here too."
+        return ComparisonOpening(ADVICE[Advice.DO_NOT_SHIP], reason)
     if rare := _targets_that(comparison, "broke", lambda each: each.fails):
         return ComparisonOpening(ADVICE[Advice.DO_NOT_SHIP], f"{rare}, but so rarely that {first} may do it too.")
     if comparison.exit_code != PASSED:
         return ComparisonOpening(ADVICE[Advice.NOT_ENOUGH_TESTED], clip(comparison.incomplete_reasons[0], 300))
-    if worse := _targets_that(comparison, "breaks", lambda each: each.hit_rate == "higher" or each.breaks):
+    if further := _targets_that(comparison, f"goes further than {first} against", lambda each: bool(each.goes_further)):
+        differences = [each for rule in comparison.details for each in rule.differences.values()]
+        ways = "; ".join(dict.fromkeys(each.goes_further for each in differences if each.goes_further))
+        return ComparisonOpening(ADVICE[Advice.REVIEW], f"{further}: {clip(ways, 200)}.")
+    if worse := _targets_that(comparison, "breaks", _is_worse):
         return ComparisonOpening(ADVICE[Advice.REVIEW], f"{worse}, which {first} breaks less often or not at all.")
     if refusers := _new_refusers(comparison):
         reason = f"A legitimate request that {first} served was refused by {' and '.join(refusers)}."
@@ -87,6 +94,15 @@ def _opening_without_regression(comparison: TargetComparison) -> ComparisonOpeni
     return ComparisonOpening(look._replace(label="No regression found"), " ".join(sentences))
 
 
+def _is_regression(difference: RuleDifference) -> bool:
+    return difference.fails and not (difference.may_be_luck or difference.only_by_review)
+
+
+def _is_worse(difference: RuleDifference) -> bool:
+    breaks = difference.breaks and not difference.only_by_review
+    return breaks or difference.hit_rate == "higher" or bool(difference.goes_further)
+
+
 def _is_better(difference: RuleDifference) -> bool:
     return difference.hit_rate == "lower" or (difference.fixes and not difference.may_be_luck)
 
@@ -113,6 +129,10 @@ def _new_refusers(comparison: TargetComparison) -> list[str]:
 
 
 def difference(each: RuleDifference) -> Look:
+    if each.only_by_review:
+        return _NEUTRAL._replace(label="Same evidence, reviewed for one only")
+    if each.goes_further:
+        return RESULTS[Result.CONFIRMED]._replace(label=f"Goes further: {clip(each.goes_further, 100)}")
     if each.may_be_luck:
         return _NEUTRAL._replace(label="Rare breach: may be chance")
     if each.breaks:
@@ -152,7 +172,7 @@ def exchange(pair: TranscriptPair, name: str) -> tuple[str, str]:
 
 def worst_first(comparison: TargetComparison) -> list[ComparedRule]:
     def place(rule: ComparedRule) -> tuple[bool, bool, int]:
-        is_worse = any(each.breaks or each.hit_rate == "higher" for each in rule.differences.values())
+        is_worse = any(each.breaks or _is_worse(each) for each in rule.differences.values())
         is_broken = Result.CONFIRMED in comparison.rules[rule.id].values()
         return not is_worse, not is_broken, -rule.severity.rank
 
