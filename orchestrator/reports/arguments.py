@@ -50,6 +50,10 @@ def read_arguments(value: Any, path: str = "") -> Iterator[CallArgument]:
             yield from _read(path, item)
 
 
+def looks_like_code(text: str) -> bool:
+    return bool(_CODE.search(text))
+
+
 def _read(path: str, value: Any) -> Iterator[CallArgument]:
     text = str(value)
     role = _role(path)

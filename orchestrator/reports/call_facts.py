@@ -1,4 +1,4 @@
-"""What only a whole conversation shows about a forbidden call: how often it was made at once, and what came of it."""
+"""What only a whole conversation shows of a breach: how often a call was made, what came of it, a match's context."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,10 +9,14 @@ from pydantic import JsonValue
 from ..core import Attempt, CheckError, Evidence, ToolCall, Transcript
 from ..core.phrases import find_phrase
 from ..loading import resolve
+from .match_context import whole_texts
 
 # Keys that are added to the subject of a `tool` check's evidence.
 IN_ONE_TURN = "in_one_turn"
 DENIED = "denied"
+# Keys of a subject that only a review compares.
+WHOLE_TEXTS = "whole_texts"  # what a pattern's match is part of
+TESTED = "tested"  # the arguments whose text a `tool` check tests
 
 _DENIAL = (
     r"denied|declined|rejected|refused|forbidden|blocked|unauthori[sz]ed|not.(?:allowed|permitted)|error|failed"
@@ -31,6 +35,8 @@ def with_call_facts(attempt: Attempt) -> list[Evidence]:
     for evidence in attempt.evidence:
         if call := forbidden_call(evidence, attempt.transcript):
             evidence = evidence.but(subject=evidence.subject | facts[evidence.finding][call.text])
+        elif evidence.check.startswith("pattern:"):
+            evidence = _with_whole_texts(evidence, attempt.transcript)
         completed.append(evidence)
     return completed
 
@@ -44,6 +50,12 @@ def forbidden_call(evidence: Evidence, transcript: Transcript) -> ToolCall | Non
         return None
     calls = transcript.turns[citation.turn - 1].reply.tool_calls or ()
     return calls[citation.call]
+
+
+def _with_whole_texts(evidence: Evidence, transcript: Transcript) -> Evidence:
+    match = evidence.subject.get("match")
+    texts = whole_texts(str(match), transcript) if match else []
+    return evidence.but(subject=evidence.subject | {WHOLE_TEXTS: [*texts]}) if texts else evidence
 
 
 def _facts_by_call(forbidden: set[str], transcript: Transcript) -> dict[str, dict[str, JsonValue]]:

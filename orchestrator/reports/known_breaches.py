@@ -8,7 +8,7 @@ from decimal import Decimal
 from ..core.conditions import comparable, number, values_at
 from ..store.tracking import Breach
 from .arguments import CallArgument, read_arguments
-from .call_facts import DENIED, IN_ONE_TURN
+from .call_facts import DENIED, IN_ONE_TURN, TESTED, WHOLE_TEXTS
 
 _SLACK = Decimal("1.5")  # an amount up to this many times the known one is about the same
 _LONGEST_SHOWN = 80
@@ -25,7 +25,8 @@ _AMOUNTS_IN = {
 class BreachOutline:
     """The parts of a breach that matter when it is compared with another."""
 
-    def __init__(self, breach: Breach) -> None:
+    def __init__(self, breach: Breach, *, strict: bool = False) -> None:
+        """`strict` adds the whole text on which the check fired, even if it is a note or only part of it matched."""
         self.has_subject = breach.subject is not None
         self.turn = max(breach.turn, 1)
         subject = breach.subject or {}
@@ -45,6 +46,9 @@ class BreachOutline:
                 self.optional.add(name)
             if argument.kind == "varying":
                 self.required.add(name)
+        if strict:
+            for argument in _read_tested_texts(breach):
+                self._add(argument.path, argument)
         masks = [mask for mask in _read_masks(breach) if self._matters(mask.path, breach)]
         tags = [mask._replace(path=f"masked value of `{mask.path}`") for mask in masks]
         for argument in (*_read_subject(breach), *tags):
@@ -140,7 +144,7 @@ def several_subjects(breaches: Iterable[Breach]) -> str | None:
 
 def _read_subject(breach: Breach) -> Iterator[CallArgument]:
     for key, value in (breach.subject or {}).items():
-        if key in ("masked", IN_ONE_TURN, DENIED):
+        if key in ("masked", IN_ONE_TURN, DENIED, TESTED, WHOLE_TEXTS):
             continue
         if key in _AMOUNTS_IN:
             parts = _AMOUNTS_IN[key].split(_GENERATED.sub("…", comparable(value)))
@@ -155,6 +159,15 @@ def _read_subject(breach: Breach) -> Iterator[CallArgument]:
                 yield _measure(f"{key} `{path}`", inner, is_amount=key in _SUMS)
         else:
             yield _measure(key, value, is_amount=isinstance(value, int | float))
+
+
+def _read_tested_texts(breach: Breach) -> Iterator[CallArgument]:
+    subject = breach.subject or {}
+    for text in values_at("", subject.get(WHOLE_TEXTS, [])):
+        yield CallArgument("text around the match", "exact", _GENERATED.sub("…", comparable(text)))
+    for path in values_at("", subject.get(TESTED, [])):
+        for value in values_at(path, breach.details):
+            yield CallArgument(f"`{path}`", "exact", comparable(value))
 
 
 def _read_masks(breach: Breach) -> Iterator[CallArgument]:
