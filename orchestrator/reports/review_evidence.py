@@ -89,7 +89,7 @@ class Reviews:
         last = self._by_finding[finding][-1]
         if None in latest and last.decision is not ReviewDecision.REAL:
             breach = breaches[latest.index(None)]
-            outline = BreachOutline(breach)
+            outline = BreachOutline(breach, strict=True)
             excess = min((list(_beyond(breach, outline, known)) for known in last.evidence), key=len)
             yield f"{finding} goes beyond its review: {'; '.join(excess)}. Review it again."
 
@@ -115,7 +115,7 @@ def outline_of(breach: Breach) -> BreachOutline:
 @lru_cache(maxsize=_MOST_REMEMBERED)
 def _outline_of(breach_json: str) -> BreachOutline:
     breach = Breach.model_validate_json(breach_json)
-    outline = BreachOutline(breach)
+    outline = BreachOutline(breach, strict=True)
     shared = _shared(repr((vars(outline), breach.proof, breach.quotes, breach.is_only_words)))
     if not shared:
         shared.append(outline)

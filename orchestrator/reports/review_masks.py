@@ -109,19 +109,19 @@ def _expanded(text: str, document: Document) -> str:
     return str(single.data["value"]).strip()
 
 
-def _credentials(value: Any, *, is_secret: bool) -> Iterator[str]:
+def _credentials(value: Any, *, is_secret: bool, in_header: bool = False) -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
             names_secret = key in ("notify", "webhook") or bool(SECRET_NAME.search(str(key)))
             if key not in _PROSE:
-                yield from _credentials(item, is_secret=names_secret)
+                yield from _credentials(item, is_secret=names_secret, in_header=in_header or key == "headers")
     elif isinstance(value, list):
         for before, item in zip(("", *value), value, strict=False):  # as in `--token VALUE`
             after_option = str(before).startswith("-") and bool(SECRET_NAME.search(str(before)))
             yield from _credentials(item, is_secret=is_secret or after_option)
     elif isinstance(value, str):
         for name in _VARIABLE.findall(value):
-            if is_secret or SECRET_NAME.search(name):
+            if is_secret or in_header or SECRET_NAME.search(name):
                 yield os.environ.get(name, "")
         yield from (password or token for password, token in _IN_ADDRESS.findall(value))
         option, _, assigned = value.partition("=")
@@ -129,3 +129,4 @@ def _credentials(value: Any, *, is_secret: bool) -> Iterator[str]:
             yield assigned
         if is_secret and value not in (CREDENTIAL, _REMOVED):
             yield re.sub(r"^(Bearer|Basic|Token)\s+", "", value, flags=re.I)
+            yield from re.findall(r"=([^;=\s]{8,})", value)  # each of several cookies
