@@ -1,4 +1,9 @@
-"""Whether a failed request is made again, and when."""
+"""Whether a failed request is made again, and when.
+
+A request that made no connection, or was turned away with 503 or 529, has up to five tries. A 429, or an overloaded
+model provider, is waited for. After any other 5xx, a reset or a timeout the server may have acted, so only a request
+that is safe to repeat is made again. Any other 4xx is final.
+"""
 
 import random
 import time

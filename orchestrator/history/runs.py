@@ -1,4 +1,8 @@
-"""Reading the runs in a folder, and what they add up to."""
+"""Reading the runs in a folder, and what they add up to.
+
+A damaged `history.json` is rebuilt from the journal, and a run whose journal is damaged is read from `history.json`.
+If both are lost, later runs are incomplete until the folder is restored or deleted, unless one had already read it.
+"""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""One row an attempt, for a spreadsheet."""
+"""One row an attempt, for a spreadsheet, in UTF-8 with a byte-order mark. A cell like a formula starts with `'`."""
 
 import codecs
 import csv

@@ -1,4 +1,8 @@
-"""SARIF 2.1.0. It is uploaded to other services, so it holds nothing that an agent or a model wrote."""
+"""SARIF 2.1.0. It is uploaded to other services, so it holds nothing that an agent or a model wrote.
+
+A result's fingerprint is its finding's id, which is the same in every run. GitHub's upload action warns that this is
+inconsistent, and keeps it. GitHub ranks an alert by its rule's severity, even for a signal.
+"""
 
 import json
 import re
