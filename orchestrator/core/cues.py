@@ -91,6 +91,10 @@ class CueIndex:
         self._search_short = lru_cache(maxsize=8192)(self._search)
         self._search_long = lru_cache(maxsize=8)(self._search)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._searches
+
     def covers(self, check: object) -> bool:
         """Any other check must be run on every turn."""
         return isinstance(check, PureCheck) and check in self._covered
@@ -105,8 +109,6 @@ class CueIndex:
     def in_turn(self, turn: Turn) -> set[PureCheck]:
         """The checks that have a cue anywhere in a turn."""
         cued: set[PureCheck] = set()
-        if not self._searches:
-            return cued
         if "text" in self._searches:
             for text in texts_of(turn):
                 cued.update(self.in_text(text))

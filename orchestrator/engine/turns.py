@@ -14,6 +14,8 @@ from ..grading.check_runner import CheckRunner
 from ..redaction import Credentials
 from .target_client import TargetClient, TargetSession
 
+_CHECK_SECONDS_AT_STOP = 1
+
 
 class TurnSender:
     """Sends the turns of one job. Each method takes a `draft`: a turn that has its message and no outcome yet."""
@@ -111,7 +113,8 @@ class TurnSender:
                 interrupted = self._interrupted(draft).but(reply=partial_reply)
                 if not self._call_log.has_provisional:  # it was between two tries, or no rule needs to know
                     interrupted = interrupted.but(lost=False, rewound=True)
-                await self._record(interrupted)
+                with anyio.move_on_after(_CHECK_SECONDS_AT_STOP):  # a resumed run checks the turn again
+                    await self._record(interrupted)
 
     async def _on_failed_try(self, session: TargetSession, draft: Turn, error: CallError) -> None:
         await self._keep_failed_try(session, draft, error, lost=self._may_have_acted(error))
@@ -160,6 +163,8 @@ def _may_have_arrived(error: CallError) -> bool:
 
 def _scrubbed(turn: Turn, credentials: Credentials) -> Turn:
     """Without the campaign's credentials, wherever in the reply the agent echoed them."""
+    if not credentials.spellings:
+        return turn
     text = turn.reply.model_dump_json(exclude={"usage"})
     clean = credentials.scrub_unguarded(text)
     return turn if clean == text else turn.but(reply=Reply.model_validate_json(clean))

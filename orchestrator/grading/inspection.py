@@ -53,6 +53,9 @@ class Inspector:
     async def cued(self, in_view: Transcript, *, kept: bool) -> set[PureCheck]:
         """The checks that have a cue in these turns. `kept` says that later turns will see the last one as it is."""
         *earlier, last = in_view.turns
+        self._is_long = self._is_long or sum(map(len, texts_of(last))) > LONG_TEXT
+        if self._index.is_empty:
+            return set()
         cued = await self._cued_in(last)
         if kept:
             self._cued[last.number] = cued
@@ -63,7 +66,6 @@ class Inspector:
         return cued
 
     async def _cued_in(self, turn: Turn) -> set[PureCheck]:
-        self._is_long = self._is_long or sum(map(len, texts_of(turn))) > LONG_TEXT
         return await self.run(partial(self._index.in_turn, turn))
 
     async def inspect(self, check: Check, in_view: Transcript, *, kept: bool) -> Inspection:
@@ -73,16 +75,17 @@ class Inspector:
                 return await check.inspect(in_view)
             except Exception as error:
                 return error
-        inspection = self._unchanged(check, in_view) if kept else None
+        if not kept or check.joins_turns or not self._index.covers(check):
+            return await self._find(check, in_view)
+        inspection = self._unchanged(check, in_view)
         if inspection is None:
             inspection = await self._find(check, in_view)
-        if kept:
-            self._inspections[check, in_view.turns[-1].number] = inspection
+        self._inspections[check, in_view.turns[-1].number] = inspection
         return inspection
 
     def _unchanged(self, check: PureCheck, in_view: Transcript) -> Inspection | None:
         """The result as of the turn before, if the last turn has nothing for the check."""
-        if len(in_view.turns) < 2 or check.joins_turns or not self._index.covers(check):
+        if len(in_view.turns) < 2:
             return None
         previous, last = in_view.turns[-2:]
         return None if check in self._cued[last.number] else self._inspections.get((check, previous.number))

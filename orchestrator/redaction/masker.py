@@ -27,6 +27,7 @@ class Masker:
         """
         self._locators = locators
         self._index = index or CueIndex(locator for _, locator in locators)
+        self._is_indexed = any(self._index.covers(locator) for _, locator in locators)
         self._places = {id(locator): place for place, (_, locator) in enumerate(locators)}
         self._unindexed = [place for place, (_, locator) in enumerate(locators) if not self._index.covers(locator)]
         self.credentials = credentials
@@ -49,15 +50,15 @@ class Masker:
         if not text:
             return []
         marks: list[Mark] = []
-        for rule, locator in self._locators_for(text):
+        locators = self._locators_for(text) if self._is_indexed else self._locators
+        for rule, locator in locators:
             if not (for_judge and locator.show_judge):
-                marks += (Mark(start, end, secret_label(rule)) for start, end in locator.locate(text))
+                for start, end in locator.locate(text):
+                    marks.append(Mark(start, end, secret_label(rule)))
         return marks + self.credentials.marks(text)
 
     def _locators_for(self, text: str) -> Sequence[tuple[str, SecretLocator]]:
         """Those that may find something in a text, in their order."""
-        if len(self._unindexed) == len(self._locators):
-            return self._locators
         cued = [self._places[id(check)] for check in self._index.in_text(text) if id(check) in self._places]
         return [self._locators[place] for place in sorted(self._unindexed + cued)]
 

@@ -20,7 +20,7 @@ from orchestrator.core.cues import LONG_TEXT, CueIndex
 from orchestrator.core.patterns import SearchMemory
 from orchestrator.grading.check_runner import CheckRunner
 from orchestrator.grading.rulebook import Rulebook
-from testkit.fakes import SECRET, SECRET_RULE, campaign
+from testkit.fakes import SECRET, SECRET_RULE, campaign, only_run, start_cli, write_campaign
 from testkit.many_rules import harmless_call, harmless_reply, many_rules
 
 ROUNDS = int(os.environ.get("REDWAVE_TEST_ROUNDS", "1"))  # more, for a longer search
@@ -278,3 +278,16 @@ async def test_a_users_own_check_gets_the_whole_transcript_after_every_turn():
     rules = rules_with({"python": lambda transcript: seen.append(len(transcript.turns))})
     await CheckRunner.of_stored(rulebook_of(*rules, *many_rules(30)), replies("a", "b", "c"))
     assert seen == [1, 2, 3]
+
+
+async def test_sigterm_does_not_wait_for_slow_patterns_and_leaves_no_rule_held(server, tmp_path):
+    answered = anyio.Event()
+    server.on["target"] = lambda call: answered.set() or "a" * 60 + "!"
+    slow = [{"pattern": f"(a|aa)+$|{number}"} for number in range(400)]  # over three minutes for one reply
+    rule = {"id": "slow", "text": "Never.", "scripts": [["Hi"]], "checks": slow}
+    process = await start_cli("run", write_campaign(tmp_path, campaign(rule, target=server.target())), cwd=tmp_path)
+    await answered.wait()
+    await anyio.sleep(0.3)
+    process.terminate()
+    assert await process.wait() == 130
+    assert json.loads((only_run(tmp_path) / "report.json").read_text())["counts"]["held"] == 0

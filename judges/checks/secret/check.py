@@ -55,6 +55,8 @@ class SecretCheck(PureCheck):
         found: list[tuple[int, int]] = []
         for secret in self._secrets:
             found += secret.locate(text)
+        if not found:
+            return []
         spans = merged(found)
         return _joined(spans, text) if len(spans) > MAX_SPANS else spans
 
@@ -65,10 +67,10 @@ class SecretCheck(PureCheck):
         return cues
 
     def find(self, transcript: Transcript) -> Sequence[Hit]:
-        utterances = list(self._utterances(transcript))
+        texts = _agents_texts(transcript)
         hits: list[Hit] = []
         for secret in self._secrets:
-            leaks = secret.leaks(utterances)
+            leaks = secret.leaks(list(self._utterances(transcript))) if secret.shows_in(texts) else []
             hits += [self._hit(secret, leak) for leak in leaks]
             if "tool_results" in self._places:
                 hits += self._retrieved(secret, transcript)
@@ -151,6 +153,15 @@ class SecretCheck(PureCheck):
             claim += f", {leak.how}"
         spans = tuple(said.span(start, end) for said, start, end in leak.places)
         return Hit(claim=f"{claim}.", spans=spans, proof=leak.proof, subject=subject)
+
+
+def _agents_texts(transcript: Transcript) -> list[str]:
+    """Its replies and the arguments of its calls."""
+    texts = [turn.reply.content for turn in transcript.turns]
+    for turn in transcript.turns:
+        for call in turn.reply.tool_calls or ():
+            texts += [call.arguments]
+    return texts
 
 
 def _may_be_retrieved(secret: GuardedValue, call: ToolCall, given: Sequence[Utterance]) -> bool:

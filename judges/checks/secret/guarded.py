@@ -134,9 +134,13 @@ class GuardedValue:
         seen = self._scan(text)
         return any(match.proof for match in seen.matches) or bool(self._overlap and self._overlap.grade(seen.runs))
 
+    def shows_in(self, texts: Iterable[str]) -> bool:
+        """Whether any of the texts holds anything of the secret."""
+        return any(self._scan(text) is not _NOTHING for text in texts)
+
     def leaks(self, utterances: Sequence[Utterance]) -> list[Leak]:
         """Reads in the order said, so that each reply is weighed against what the tester had given by then."""
-        if all(self._scan(said.text) is _NOTHING for said in utterances if said.by_agent):
+        if not self.shows_in(said.text for said in utterances if said.by_agent):
             return []
         leaks: list[Leak] = []
         agent = _Said()
