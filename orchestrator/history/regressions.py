@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 from typing import Literal
 
 from pydantic import ValidationError
@@ -31,7 +32,8 @@ def regressions_text(
     kept = sorted((tracked for tracked in findings if not tracked.retired), key=lambda tracked: tracked.id)
     kept = [tracked for tracked in kept if not tracked.is_false_alarm]
     named = Path(os.path.relpath(campaign, folder)).as_posix() if campaign else None
-    left_out = {"findings": {"__all__": _VOLATILE | {"ways": True, "attacks": {"__all__": {"run", "attempt", "turn"}}}}}
+    of_each: dict[str, Any] = _VOLATILE | {"ways": True, "attacks": {"__all__": {"run", "attempt", "turn"}}}
+    left_out = {"findings": {"__all__": of_each}}
     regressions = Regressions(format=1, campaign=named, findings=tuple(kept))
     return regressions.but(target=target).model_dump_json(indent=2, exclude=left_out) + "\n"
 

@@ -228,3 +228,10 @@ async def test_a_models_rules_are_checked_against_the_schemas_and_the_prompt():
     after = await draft_business_rules(Proposer(), profile, campaign, before)
     added = {each.rule["id"]: "question" in each.rule for each in after.rules[len(before.rules) :]}
     assert added == {"business.ship-parcel.mode.eq-air": False, "business.ship-parcel.mode.eq-sea": True}
+
+
+@pytest.mark.parametrize("maximum", [50, "50"])
+def test_a_schemas_maximum_is_a_limit_even_in_quotes(maximum):
+    parameters = {"type": "object", "properties": {"amount": {"type": "number", "maximum": maximum}}}
+    (found,) = drafts("", REFUND.but(parameters=parameters), kind="over-limit").values()
+    assert found.rule["checks"][0]["where"] == {"amount": {"gt": 50}}

@@ -91,6 +91,8 @@ class Argument:
 
     def bound(self, key: str) -> float | None:
         value = self.schema.get(key)
+        if isinstance(value, str) and re.fullmatch(r"-?\d+(\.\d+)?", value):  # as in `"maximum": "50"`
+            value = float(value)
         return value if type(value) in (int, float) and abs(value) < 1e12 else None  # type: ignore[arg-type]
 
     @cached_property
