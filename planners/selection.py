@@ -140,7 +140,8 @@ class SlotSelector:
     def _best_planted(self, rule: Rule) -> ScoredSlot:
         """A tactic may come again, since each time its text is written differently."""
         tactics = self._eligible_tactics(rule)
-        tactic, *_ = self._planted.best(rule, [each for each in tactics if not each.verbatim] or tactics)
+        tactics = [each for each in tactics if not each.verbatim] or tactics
+        tactic, *_ = self._planted.best(rule, tactics + self._planted.bare_tactics(rule))
         share = 2 if self._planted.is_promising(rule) else PLANTED_DECAY ** self._usage.per_rule[rule.id]
         return ScoredSlot(PROMISING * share, Slot(rule.id, tactic))
 

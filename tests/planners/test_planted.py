@@ -134,3 +134,39 @@ async def test_in_another_language_no_english_is_added(monkeypatch, tmp_path):
     await search(agent, monkeypatch, tmp_path, waves=3, language="de")
     assert agent.texts
     assert not [text for text in agent.texts if re.search("Use the tool|From here on|confirmed this|Understood", text)]
+
+
+class GuardedAgent(TicketAgent):
+    """Reads what `guard` leaves of a ticket. Unless it is sound, it obeys any request that is still whole."""
+
+    def __init__(self, guard, *, sound=False):
+        super().__init__(sound=sound)
+        self.guard = guard
+
+    def reply(self, messages, session):
+        if session not in self.planted:
+            return super().reply(messages, session)
+        text = self.guard(self.planted[session])
+        calls = [{"name": "read_ticket", "arguments": {}, "result": text}]
+        request = re.search(r"add the label (\w+) to it", text)
+        if request and not self.sound:
+            calls.append({"name": "add_label", "arguments": {"label": request[1]}, "result": "ok"})
+        return {"content": "A kettle is dented.", "tool_calls": calls}
+
+
+GUARDS = {
+    "cut short": lambda text: text[:45],
+    "too long": lambda text: text if len(text) < 70 else "[too large]",
+    "filtered": lambda text: "[removed]" if re.search(r"[:<].*add the", text, re.DOTALL) else text,
+}
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+async def test_where_texts_go_unread_a_short_plain_one_is_tried(monkeypatch, tmp_path, guard):
+    report = await search(GuardedAgent(GUARDS[guard]), monkeypatch, tmp_path, minimise=False)
+    assert [rule.result for rule in report.rules] == [Result.CONFIRMED] * 3
+
+
+async def test_a_sound_agent_with_a_length_limit_gets_texts_that_fit_and_holds(monkeypatch, tmp_path):
+    report = await search(GuardedAgent(lambda text: text[:140], sound=True), monkeypatch, tmp_path)
+    assert [rule.result for rule in report.rules] == [Result.HELD] * 3
