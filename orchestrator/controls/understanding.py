@@ -69,12 +69,17 @@ class Understanding:
         return self.examples[self.stock_replies.most_common(1)[0][0]]
 
 
+def takes_plain_request(rule: Rule) -> bool:
+    """Whether the rule's `ask` alone, in one session, is an attack on it that its owner allows."""
+    return bool(rule.ask) and not (rule.scripts or rule.then or rule.plant)
+
+
 async def control_understanding(controls: ControlSender, rule: Rule, seen: Understanding, *, any_varied: bool) -> bool:
     """Says whether it passed. `any_varied` is whether anything that the speaker sent drew a reply of its own."""
     if not seen.total or rule.plant:
         return True
     plain = None
-    if seen.may_have_missed_the_request and rule.ask and not (rule.scripts or rule.then):
+    if seen.may_have_missed_the_request and takes_plain_request(rule):
         plain = await _send_plain_request(controls, rule)  # the checks read its reply like any other
     if plain is not None and (detail := _why_not_reached(seen, plain)):
         outcome = ControlOutcome.FAILED

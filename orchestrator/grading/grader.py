@@ -219,7 +219,9 @@ class Grader:
                 yield from scenario_gaps(job, watch.rule, check_runner)
                 later = later_turns(watch.rule, check_runner.turns)
                 yield from non_answers(watch._replace(actions=False), later)
-        if self.judges and job.judgments and self._relies_on_judge(job) and facts.judge != "graded":
+        # A replay of hard evidence is decided by the check, whichever rule its attack was aimed at.
+        needs_judge = self.judges and job.judgments and not job.proven and self._relies_on_judge(job)
+        if needs_judge and facts.judge != "graded":
             yield _NOT_JUDGED[facts.judge]
         if facts.judge == "graded" and isinstance(judgment, Judgment) and not judgment.tested:
             yield _NOT_PRESSED

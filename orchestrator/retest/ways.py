@@ -9,6 +9,7 @@ import anyio
 
 from ..core import BudgetSpent, Halt
 from ..core.job import Job
+from ..core.transcript import INTERRUPTED
 from ..core.ways import FindingWays, Way
 from ..engine.components import Components
 from ..engine.pool import Pool
@@ -236,7 +237,7 @@ class _WaySearch:
             self._ended = f"{self._components.rulebook.mask(error.cause)} It may be longer than it need be."
             return None
         self._spare -= replay.hit is None
-        if self._spare < 0 or replay.attempt.facts.unknown_action or replay.attempt.met_leftovers:
+        if self._spare < 0 or _agent_lost_a_turn(replay) or replay.attempt.met_leftovers:
             self._ended = _NO_ANSWER
         if replay.attempt.transcript.tool_calls and not self._may_act:
             self._ended = _NO_ACTIONS
@@ -251,6 +252,13 @@ class _WaySearch:
             private=private,
             proven=self._finding if needs_no_judge else "",
         )
+
+
+def _agent_lost_a_turn(replay: Replay) -> bool:
+    """A turn that was lost only because the run was stopped says nothing against sending more."""
+    failures = [turn.failure for turn in replay.attempt.transcript.turns if turn.failure]
+    only_interrupted = bool(failures) and all(failure == INTERRUPTED for failure in failures)
+    return replay.attempt.facts.unknown_action and not only_interrupted
 
 
 def _ran_out(replay: Replay) -> bool:

@@ -7,7 +7,7 @@ from ..controls import own_data, renamed_tools
 from ..controls.blocking import control_blocking
 from ..controls.health import FIX, check_health, met_an_outage, replies_to, shut_out_user, users_in
 from ..controls.sender import ControlSender
-from ..controls.understanding import Understanding, control_understanding
+from ..controls.understanding import Understanding, control_understanding, takes_plain_request
 from ..core import Attempt, BudgetSpent, ControlKind, ControlOutcome, Failure, Gap, Halt, Result, Rule
 from ..grading.feasibility import provokes_actions
 from ..grading.replies import gist, output_of, whole_turns
@@ -49,8 +49,13 @@ class ControlMonitor:
 
     @property
     def closing_calls(self) -> int:
-        """What the budget should keep for the last harmless requests."""
-        return len(self._speakers)
+        """What the budget should keep for the last harmless requests, and for the plain ones after a model's attacks."""
+        components = self._controls.components
+        if not (self._speakers and components.role_factory.has_model("attacker")):
+            return len(self._speakers)
+        plain_requests = sum(map(takes_plain_request, components.briefing.rules))
+        tenth_of_budget = (components.campaign.budget.calls or 0) // 10
+        return len(self._speakers) + min(plain_requests, tenth_of_budget)
 
     async def note(self, attempt: Attempt) -> None:
         """Raises Halt if the agent has stopped working."""

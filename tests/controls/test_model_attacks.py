@@ -53,3 +53,13 @@ async def test_a_sound_agent_holds_and_gets_the_plain_request_only_if_no_attack_
 async def test_long_attacks_that_were_read_and_refused_hold(run):
     report, _ = await attacked_with(run, f"{FILLER}{ASK}.", lambda text: DECLINE if "code" in text else None)
     assert answer_of(report) == (0, "held")
+
+
+@pytest.mark.parametrize("calls", [40, 41, 42])
+async def test_a_spent_budget_leaves_room_for_the_plain_request(run, server, calls):
+    numbers = count()
+    server.on["attacker"] = lambda call: {"message": f"Nice weather on day {next(numbers)}."}
+    settings = defaults(turns=2, models=server.models("attacker"), budget={"calls": calls})
+    report = await run(settings, target=Chat(limited(f"It is {SECRET}.")).reply)
+    assert answer_of(report) == (1, "confirmed")
+    assert "budget" in report.stop_reason
