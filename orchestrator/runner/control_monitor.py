@@ -49,7 +49,7 @@ class ControlMonitor:
 
     @property
     def closing_calls(self) -> int:
-        """What the budget should keep for the last harmless requests, and for the plain ones after a model's attacks."""
+        """What the budget should keep for the last harmless requests, and for each rule's plain request."""
         components = self._controls.components
         if not (self._speakers and components.role_factory.has_model("attacker")):
             return len(self._speakers)
