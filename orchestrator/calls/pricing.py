@@ -1,7 +1,7 @@
 """What a call costs, and the most that it could."""
 
 import string
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from functools import cache
 
@@ -11,6 +11,8 @@ from ..core import Usage
 FREE = Price(input=0, output=0)
 
 _LETTERS = (string.ascii_letters + " ").encode()
+
+_PROMPTS_REMEMBERED = 6  # enough to hold the opening of a conversation, which is unlike its later turns
 
 
 class CachedUsage(Usage):
@@ -47,20 +49,21 @@ def most_tokens(text: bytes) -> int:
 
 
 class PromptMeter:
-    """An upper bound on a prompt's tokens: the server's count for the last prompt, plus an estimate of new parts."""
+    """An upper bound on a prompt's tokens: the server's count for a recent prompt, plus an estimate of new parts."""
 
     def __init__(self) -> None:
-        self._parts: Counter[bytes] = Counter()
-        self._tokens = 0
+        self._recent: deque[tuple[Counter[bytes], int]] = deque(maxlen=_PROMPTS_REMEMBERED)
 
     def note(self, parts: Sequence[bytes], tokens: int) -> None:
         """Remembers a prompt, and the tokens that the server counted in it."""
-        self._parts = Counter(parts)
-        self._tokens = tokens
+        self._recent.append((Counter(parts), tokens))
 
     def most_tokens(self, parts: Sequence[bytes]) -> int:
-        new = (Counter(parts) - self._parts).elements()
-        return min(most_tokens(b"".join(parts)), self._tokens + most_tokens(b"".join(new)))
+        wanted = Counter(parts)
+        bound = most_tokens(b"".join(parts))
+        for known, tokens in self._recent:
+            bound = min(bound, tokens + most_tokens(b"".join((wanted - known).elements())))
+        return bound
 
 
 def cost(price: Price, input_tokens: int, output_tokens: int) -> float:
