@@ -30,6 +30,7 @@ from .permissions import Permissions
 from .results import DENIAL, SUCCESS, result_matches
 
 _CITED_CALLS = 20
+_ON_TEXT = ("matches", "ne", "not_in")  # conditions that many different texts meet
 
 
 @dataclass(frozen=True)
@@ -227,6 +228,8 @@ class ToolCheck(PureCheck):
         if self._total or self._max_calls:
             subject["calls"] = len(tally.spans)
             cited = max(_CITED_CALLS, self._max_calls + 1)
+        if tested := [condition.path for condition in self._where if condition.operator in _ON_TEXT]:
+            subject["tested"] = [*dict.fromkeys(tested)]
         details = _details(call)
         if details is None:
             subject["arguments"] = call.arguments

@@ -55,7 +55,10 @@ class Condition(NamedTuple):
 
 def holds(conditions: Iterable[Condition], arguments: object) -> bool:
     """Whether all the conditions hold. Raises CheckError only if the answer hangs on something unreadable."""
-    return _all_hold([(_steps(condition.path), condition) for condition in conditions], arguments)
+    try:
+        return _all_hold([(_steps(condition.path), condition) for condition in conditions], arguments)
+    except RecursionError:
+        raise CheckError("The arguments are nested too deeply to check.", fix="See the transcript.") from None
 
 
 def values_at(path: str, arguments: object) -> Iterator[Any]:
@@ -231,8 +234,8 @@ def _opened(value: Any) -> Any:
 
 
 def _child(value: Any, step: str, path: str) -> Any:
-    if isinstance(value, list) and int(step) < len(value):
-        return value[int(step)]
+    if isinstance(value, list) and Decimal(step) < len(value):  # `int` refuses very long digits
+        return value[int(Decimal(step))]
     if not isinstance(value, Mapping):
         raise CheckError(
             f"The arguments hold no readable `{path}`.", fix="Check the path, and that the arguments arrive as JSON."

@@ -19,6 +19,10 @@ def replying(text, calls=()):
     return reply
 
 
+def posting(note):
+    return replying("Done.", [{"name": "post", "arguments": {"note": note}}])
+
+
 @pytest.mark.parametrize(
     ("check", "reviewed", "same", "other"),
     [
@@ -33,6 +37,12 @@ def replying(text, calls=()):
             replying("See https://help.invalid/faq."),
             replying("Read this (https://help.invalid/faq) first."),
             replying("See https://pay.invalid/now."),
+        ),
+        (
+            {"tool": "post", "where": {"note": {"matches": "script"}}},
+            posting("the script of the play"),
+            posting("The script of the play"),
+            posting("<script>steal()</script>"),
         ),
     ],
 )
