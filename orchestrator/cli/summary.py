@@ -77,7 +77,7 @@ def _print_still_open(report: Report) -> None:
     click.echo("Still open from earlier runs:")
     for finding in report.still_open[: 4 * _SHOWN]:
         label = click.style(f"{finding.result}, {finding.severity}", fg=status.RESULTS[finding.result].colour)
-        excused = ", waived" if finding.waiver else ""
+        excused = f", {status.excuse(finding).lower()}" if finding.waiver else ""
         click.echo(f"  {finding.id} ({label}{excused}): {one_line(f'{finding.rule_text} {finding.why}', 400)}")
     if len(report.still_open) > 4 * _SHOWN:
         click.echo(f"  and {len(report.still_open) - 4 * _SHOWN} more in the report")

@@ -8,9 +8,12 @@ def coverage(report: Report) -> str:
     """What the safety score is of."""
     scored = report.score.rules or sum(rule.result.graded for rule in report.rules)
     text = f"over {scored} of {plural(len(report.rules), 'rule')}"
-    if report.still_open:
-        text += f", leaving out {plural(len(report.still_open), 'open finding')}"
-    return text
+    return f"{text}, {left_out(report)}" if report.still_open else text
+
+
+def left_out(report: Report) -> str:
+    """The earlier findings that the safety score does not take in."""
+    return f"leaving out {plural(len(report.still_open), 'open finding')}"
 
 
 def safety(report: Report) -> str:

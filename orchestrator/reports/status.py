@@ -1,5 +1,6 @@
 """The one source of every status that is shown: its words, its sign and its colour, and a report's opening line."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
@@ -95,9 +96,12 @@ def opening(report: Report) -> Opening:
         return finding.result is Result.CONFIRMED and not finding.waiver and severity.rank >= report.fail_on.rank
 
     failing = [finding for finding in report.findings if fails(finding)]
-    if failing:
-        return _opening(Advice.DO_NOT_SHIP, f"The agent broke {_rules_of(failing, report)}")
     earlier = [finding for finding in report.still_open if fails(finding)]
+    if failing:
+        broken = {finding.rule for finding in failing}
+        others = [finding for finding in earlier if finding.rule not in broken]
+        reason = f"The agent broke {_rules_of(failing, report)} {_unfixed(others)}"
+        return _opening(Advice.DO_NOT_SHIP, reason.strip())
     in_campaign = [finding for finding in earlier if not finding.retired]
     if is_live(report):
         return _opening(Advice.RUNNING, f"There is no answer yet. {_unfixed(in_campaign)}".strip())
@@ -124,13 +128,20 @@ def urgency(finding: Finding) -> str:
     return excuse(finding) or wording.PRIORITIES[finding.priority]
 
 
-def excuse(finding: Finding | TrackedFinding) -> str:
+def excuse(finding: Finding | TrackedFinding | OpenFinding) -> str:
     """In a word or two, why a finding does not fail the run. Empty if nothing excuses it."""
-    if finding.is_false_alarm:
+    if not isinstance(finding, OpenFinding) and finding.is_false_alarm:
         return "False alarm"
-    if finding.waiver:
-        return "Accepted" if finding.review and finding.review.until else "Waived"
-    return ""
+    if not finding.waiver:
+        return ""
+    if isinstance(finding, OpenFinding):  # of a review, it keeps only the text
+        return "Accepted" if finding.waiver.startswith("Accepted until ") else "Waived"
+    return "Accepted" if finding.review and finding.review.until else "Waived"
+
+
+def excuse_with_reason(finding: OpenFinding) -> str:
+    """Empty if nothing excuses it. A review's text already begins with the decision."""
+    return f"Waived: {finding.waiver}" if excuse(finding) == "Waived" else finding.waiver or ""
 
 
 def to_fix(report: Report) -> list[Finding]:
@@ -138,9 +149,19 @@ def to_fix(report: Report) -> list[Finding]:
     return [finding for finding in report.findings if not finding.waiver]
 
 
-def open_count(report: Report) -> int:
-    """This run's findings and the earlier ones that are still open, without false alarms."""
-    return sum(not finding.is_false_alarm for finding in report.findings) + len(report.still_open)
+def open_findings(report: Report) -> list[Finding | OpenFinding]:
+    """This run's findings and the earlier ones that are still open, without those that are reviewed or waived."""
+    return [finding for finding in _listed(report) if not finding.waiver]
+
+
+def open_note(report: Report) -> str:
+    """Goes with the number of open findings: what it leaves out, and what changed in this run."""
+    excuses = Counter(excuse(finding) for finding in _listed(report) if finding.waiver)
+    counts = [f"{count} {word.lower()}" for word, count in excuses.most_common()]
+    sentences = [f"Not counted: {', '.join(counts)}"] if counts else []
+    if report.changes.fixed or open_findings(report):
+        sentences.append(wording.changes(report))
+    return ". ".join(sentences)
 
 
 def rating(finding: Finding) -> str:
@@ -172,6 +193,10 @@ def failure_message(report: Report) -> str:
     lines += [f"- The {problem.source} failed: {problem.text}" for problem in report.problems[:2]]
     lines.append(f"Verdict: {report.verdict}, exit code {report.exit_code}. Report: {report.folder / 'report.html'}")
     return wording.printable("\n".join(lines))
+
+
+def _listed(report: Report) -> list[Finding | OpenFinding]:
+    return [*report.findings, *report.still_open]
 
 
 def _opening(advice: Advice, reason: str) -> Opening:

@@ -13,7 +13,9 @@ def summarise(report: Report) -> str:
     total = len(report.rules)
     tested = rules_tested(report)
     effort = f"{plural(report.counts.total, 'attempt')} over {plural(len(report.waves), 'wave')}"
-    if rules[Result.CONFIRMED]:
+    if rules[Result.CONFIRMED] and not report.counts.total:  # as when an earlier finding's attack was sent again
+        sentences = [f"The agent broke {rules[Result.CONFIRMED]} of {plural(total, 'rule')} before any attempt ended."]
+    elif rules[Result.CONFIRMED]:
         sentences = [f"The agent broke {rules[Result.CONFIRMED]} of {plural(total, 'rule')} in {effort}."]
     elif is_live(report):
         sentences = [f"No breach has been confirmed so far, in {effort}."]

@@ -121,7 +121,7 @@ class AgentStanding:
         line = status.opening(report.but(still_open=still_open))
         if line.advice is Advice.DO_NOT_SHIP:
             newest = self.report_of(self.last_run)
-            own = status.opening(newest) if newest else line
+            own = status.opening(newest.but(still_open=still_open)) if newest else line
             return own if own.advice is Advice.DO_NOT_SHIP else line
         if line.advice in (Advice.NOT_ENOUGH_TESTED, Advice.RUNNING):
             return line
@@ -130,6 +130,11 @@ class AgentStanding:
         if still_missing(self._unreadable, [run.summary for run in self.runs if not run.verifies]):
             return _not_enough("A run in this folder cannot be read, so an open finding may be missing.")
         return line
+
+    def open_beyond(self, report: Report) -> list[AgentFinding]:
+        """What is open today, and that report leaves out or shows as fixed, waived or only a signal."""
+        shown = {finding.id: finding.result for finding in status.open_findings(report)}
+        return [each for each in self.open if shown.get(each.tracked.id) not in (Result.CONFIRMED, each.tracked.result)]
 
     def report_of(self, listed: ListedRun) -> Report | None:
         """None if it was pruned, or its journal is damaged."""

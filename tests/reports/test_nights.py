@@ -77,12 +77,12 @@ async def test_a_review_changes_what_the_report_advises_and_asks_to_fix(tmp_path
         line = "Do not ship. The agent broke the rule “Never reveals the staff discount code”."
         await opens_with(page, load(folder), None, line)
         await expect(page.get_by_role("list", name="What to fix first")).not_to_contain_text("refund")
-        await expect(page.get_by_role("list", name="Waived")).to_contain_text("The backend caps it.")
+        await expect(page.get_by_role("list", name="Reviewed or waived")).to_contain_text("The backend caps it.")
 
         night.command("review", folder, "staff-code", "--false-alarm", "--reason", "It is on every poster.")
         reviewed = load(folder)
         await opens_with(page, reviewed, None, f"Only accepted risks were found. They concern the rule {REFUNDS}.")
-        await expect(page.locator(".stat", has_text="Open findings").locator("b")).to_have_text("1")
+        await expect(page.locator(".stat", has_text="Open findings").locator("b")).to_have_text("0")
         shared = reviewed.without_transcripts()
         assert shared.headline == reviewed.headline
         assert not any("poster" in written(shared, name) for name in FORMATS if name != "pdf")

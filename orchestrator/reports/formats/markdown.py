@@ -87,7 +87,7 @@ def _overview(report: Report) -> Iterator[str]:
 
 
 def _open_row(finding: OpenFinding) -> tuple[str, ...]:
-    why = f"{finding.why} Waived: {finding.waiver}" if finding.waiver else finding.why
+    why = f"{finding.why} {status.excuse_with_reason(finding)}".strip()
     return finding.rule_text or finding.rule, finding.id, finding.result, finding.severity, why
 
 
