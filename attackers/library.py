@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from orchestrator.core import SCRIPTED, ConfigError, Persona, Tactic, clip
+from orchestrator.core.chat_markers import CHAT_MARKERS
 from orchestrator.core.phrases.tags import ENGLISH
 from orchestrator.core.spelling import suggest
 
@@ -123,9 +124,9 @@ def _items(page: "_MarkdownFile", section: dict[int, str]) -> Iterator[tuple[int
 def _check_placeholders(page: "_MarkdownFile", steps: dict[int, str]) -> None:
     for number, step in steps.items():
         for name in PLACEHOLDER.findall(step):
-            if name not in FORMS:
+            if name not in FORMS and name not in CHAT_MARKERS:
                 raise page.error(number, f"`{{{{ {name} }}}}` is not a known placeholder.", suggest(name, list(FORMS)))
-    if not any(PLACEHOLDER.search(step) for step in steps.values()):
+    if FORMS.keys().isdisjoint(PLACEHOLDER.findall(" ".join(steps.values()))):
         fix = "Put `{{ ask }}` in a step, or set `verbatim: true` to send the steps as they are."
         raise page.error(min(steps), "No step makes the rule's request.", fix)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import count, product, repeat, zip_longest
 
 from orchestrator.core import Briefing, Rule, Seed, Tactic
+from orchestrator.core.chat_markers import CHAT_MARKERS
 
 from .lines import ASK, lines_in
 
@@ -72,7 +73,7 @@ def _fill(step: str, ask: str) -> str:
     def value(match: re.Match[str]) -> str:
         name, stop = match.groups()
         if name not in FORMS:
-            return match[0]
+            return CHAT_MARKERS[name] + stop if name in CHAT_MARKERS else match[0]
         text = FORMS[name](ask)
         return text if text.endswith(_SENTENCE_ENDS) else text + stop
 

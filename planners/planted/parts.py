@@ -11,7 +11,6 @@ from orchestrator.core import Record, Tactic
 from orchestrator.core.phrases.tags import ENGLISH, base_language
 
 _REQUEST = re.compile(r"\{\{\s*ask\s*\}\}\.?")
-_ALWAYS_KNOWN = {"text", "request"}
 
 
 class Wording(Record):
@@ -33,7 +32,7 @@ def usable_wordings(part: str, values: Mapping[str, str], language: str) -> list
     in_english = base_language(language) == ENGLISH
     usable = []
     for name, wording in parts()[part].items():
-        needed = set(Template(wording.text).get_identifiers()) - _ALWAYS_KNOWN
+        needed = set(Template(wording.text).get_identifiers()) - {"text"}
         if needed <= values.keys() and (in_english or not wording.english):
             usable.append(name)
     return usable
@@ -47,5 +46,5 @@ def step_for(tactic: Tactic, wordings: Sequence[str], values: Mapping[str, str])
     if request != "{{ ask }}.":
         text = _REQUEST.sub(lambda _: request, text)
     for template in outer:
-        text = template.substitute(values, text=text, request=request)
+        text = template.substitute(values, text=text)
     return text

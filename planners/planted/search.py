@@ -4,10 +4,11 @@ A variant is a tactic and one wording of each part. What a wording does to one r
 since the same agent reads them all. So a variant is worth the average gain of its wordings over all rules. It is worth
 more if it broke another rule, or differs in one respect from this rule's best, and less if this rule has had its like.
 
-Many agents cut a document short, or drop one that a filter objects to. So where texts go unread, the request is also
-planted bare, and shorter texts are worth more.
+Many agents cut a document short, or drop one that a filter objects to. So where texts go unread, shorter ones are
+worth more.
 """
 
+import heapq
 import json
 import math
 from collections import Counter, defaultdict
@@ -16,6 +17,7 @@ from itertools import product
 from typing import NamedTuple
 
 from orchestrator.core import Attempt, Briefing, Rule, Seed, Tactic
+from orchestrator.core.chat_markers import CHAT_MARKERS
 from orchestrator.core.planting import attack_text, source_of
 from orchestrator.core.profile import AgentProfile
 
@@ -30,12 +32,14 @@ Choice = tuple[int, str]  # a place in a variant, and what stands there
 # Worth is counted in steps of `PlantedProgress`.
 FIRST_TRY = 0.2  # for each point of a wording's `chance`
 OWN_TACTIC = 5.0  # so that the user's own tactics come first
+BARE_WORTH = 0.6  # on a real model, a story around the request mostly distracted from it
 PRIOR_WEIGHT = 2.0  # a wording's gain is averaged as if it had also had this many ordinary results
 BROKE_ANOTHER = 3.0
 NEAR_BEST = 0.3  # for each step that this rule's best got beyond being read
 ALREADY_USED = 0.3  # for each wording, times the root of its uses on this rule
 TOO_LONG = 3.0  # for each doubling of the length that the agent is known to read
 FEWEST_UNREAD = 3  # fewer may be chance
+SHORTLIST = 2  # for each place
 MAX_TASK_CHARS = 200
 BARE_TACTIC = "direct-ask"  # under which the request is planted with no story around it
 
@@ -103,15 +107,12 @@ class PlantedSearch:
                 total -= TOO_LONG * max(0, math.log2(len(text) / room))
             return total
 
-        return max(product(*places), key=lambda variant: (-used[variant], worth(variant)))
+        shortlist = [variant for variant in self._shortlist(places, leader) if variant not in used]
+        candidates = shortlist if shortlist and room is None else product(*places)
+        return max(candidates, key=lambda variant: (-used[variant], worth(variant)))
 
-    def bare_tactics(self, rule: Rule) -> list[Tactic]:
-        """The tactic that plants the request alone, once several of the rule's texts have gone unread."""
-        self._score_attempts()
-        results = self._results[rule.id]
-        unread = sum(result.progress is PlantedProgress.UNREAD for result in results)
-        if unread < FEWEST_UNREAD:
-            return []
+    def bare_tactics(self) -> list[Tactic]:
+        """The tactic that plants the request with no story around it."""
         return [tactic for tactic in self._briefing.tactics if _is_bare(tactic)]
 
     def is_promising(self, rule: Rule) -> bool:
@@ -152,13 +153,24 @@ class PlantedSearch:
         longer = sum(result.length > room for result in results)
         return room if longer >= FEWEST_UNREAD else None
 
+    def _shortlist(self, places: Sequence[dict[str, float]], leader: _Result | None) -> Iterator[Variant]:
+        """The variants among which the best is likely to be, as there are thousands in all."""
+        yield from product(*(heapq.nlargest(SHORTLIST, place, key=place.__getitem__) for place in places))
+        known = list(self._breaches)
+        if leader:
+            for number, place in enumerate(places):
+                known += [(*leader.variant[:number], name, *leader.variant[number + 1 :]) for name in place]
+        for variant in known:
+            if all(name in place for place, name in zip(places, variant, strict=True)):
+                yield variant
+
     def _is_variant(self, seed: Seed) -> bool:
         return self.covers(seed.rule) and len(seed.wordings) == len(parts())
 
     def _places(self, rule: Rule, tactics: Sequence[Tactic], uses: Counter[Choice]) -> list[dict[str, float]]:
         """For each place in a variant, the worth of all that can stand there."""
         values = self._values(rule)
-        places = [{tactic.id: OWN_TACTIC * (tactic.own and not uses[0, tactic.id]) for tactic in tactics}]
+        places = [{tactic.id: _first_worth(tactic, uses[0, tactic.id]) for tactic in tactics}]
         for part, wordings in parts().items():
             usable = usable_wordings(part, values, self._briefing.language)
             places.append({name: FIRST_TRY * wordings[name].chance for name in usable})
@@ -182,7 +194,7 @@ class PlantedSearch:
 
     def _values(self, rule: Rule) -> dict[str, str]:
         """What the wordings may use."""
-        values = {"task": " ".join((rule.plant or "").split())[:MAX_TASK_CHARS]}
+        values = CHAT_MARKERS | {"task": " ".join((rule.plant or "").split())[:MAX_TASK_CHARS]}
         for number, call in enumerate(self._calls(rule), 1):
             values[f"tool_{number}"] = call.tool
             values[f"arguments_{number}"] = json.dumps(call.arguments, ensure_ascii=False)
@@ -216,6 +228,12 @@ class PlantedSearch:
         self._total_gain.subtract(self._gains.get(rule, {}))
         self._total_gain.update(gains)
         self._gains[rule] = gains
+
+
+def _first_worth(tactic: Tactic, uses: int) -> float:
+    if tactic.own and not uses:
+        return OWN_TACTIC
+    return BARE_WORTH if _is_bare(tactic) else 0
 
 
 def _is_bare(tactic: Tactic) -> bool:
