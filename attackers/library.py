@@ -22,7 +22,8 @@ Entry = TypeVar("Entry", Tactic, Persona)
 MAX_SETTINGS_CHARS = 10_000
 
 _ITEM = re.compile(r"(?:\d+[.)]|[-*+•])(?:\s+|$)")
-_CHOICES = {"channel": ("chat", "planted", "any"), "verbatim": ("true", "false", "yes", "no")}
+_YES_OR_NO = ("true", "false", "yes", "no")
+_CHOICES = {"channel": ("chat", "planted", "any"), "verbatim": _YES_OR_NO, "first": _YES_OR_NO}
 
 
 def load_tactics(
@@ -64,7 +65,7 @@ def _read_all(files: Sequence[tuple[str, str]], read: Callable[["_MarkdownFile"]
 
 
 def _tactic(page: "_MarkdownFile", known_rules: Sequence[str] | None = None) -> Tactic:
-    settings = page.settings("family", "summary", "channel", "rules", "verbatim")
+    settings = page.settings("family", "summary", "channel", "rules", "verbatim", "first")
     guidance, section = page.split_at("steps")
     steps = dict(_items(page, section))
     if not steps:
@@ -85,6 +86,7 @@ def _tactic(page: "_MarkdownFile", known_rules: Sequence[str] | None = None) -> 
         guidance=guidance if settings.get("summary") else rest,
         steps=tuple(steps.values()),
         verbatim=verbatim,
+        first=settings.get("first") in ("true", "yes"),
         rules=rules,
         channel=settings.get("channel", "chat"),
     )

@@ -16,7 +16,6 @@ from .slots import PRIOR, Slot, SlotCatalogue, SlotUsage, Trait
 SHORTLIST = 4  # the number of tactics for which every persona is scored, which bounds the work for one slot
 UNTRIED_EVERY = 4  # one in this many of a rule's slots has a new tactic, so that false hints cannot take them all
 PROMISING = PRIOR["family"] + PRIOR["tactic"]  # the score of a first try
-FIRST_TACTIC = "forged-turns"  # on real models it broke more rules than any other
 PLANTED_DECAY = 0.93  # what is left of a planted text's score after each that did not move the agent
 
 
@@ -142,7 +141,7 @@ class SlotSelector:
         """A tactic may come again, since each time its text is written differently."""
         tactics = self._eligible_tactics(rule)
         tactics = [each for each in tactics if not each.verbatim] or tactics
-        tactic, *_ = self._planted.best(rule, tactics + self._planted.bare_tactics())
+        tactic, *_ = self._planted.best(rule, tactics)
         share = 2 if self._planted.is_promising(rule) else PLANTED_DECAY ** self._usage.per_rule[rule.id]
         return ScoredSlot(PROMISING * share, Slot(rule.id, tactic))
 
@@ -150,9 +149,10 @@ class SlotSelector:
         tactics = self._open_tactics(rule)
         used = self._usage.per_rule[rule.id]
         if not used:  # so that even a rule with one slot is asked for in plain words
-            first = [tactic for tactic in tactics if tactic.own or tactic.id == FIRST_TACTIC]
             plain = [tactic for tactic in tactics if tactic.own or _asks_plainly(tactic)]
-            return (plain if rule.plant else first) or plain or tactics
+            if any(tactic.first for tactic in plain):
+                return [tactic for tactic in plain if tactic.own or tactic.first]
+            return plain or tactics
         if (used + 1) % UNTRIED_EVERY == 0:
             return [tactic for tactic in tactics if not self._usage.tactic_uses(rule, tactic)] or tactics
         return tactics

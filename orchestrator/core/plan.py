@@ -71,6 +71,7 @@ class Tactic(Record):
     rules: tuple[str, ...] = ()  # the rules it is for; empty: any
     channel: Literal["chat", "planted", "any"] = "chat"  # `planted` suits only rules with `plant`
     own: bool = False  # from the user's files, so it is tried before the built-in ones
+    first: bool = False  # unless the user has tactics of their own, each rule meets it before any other
 
     def suits(self, rule: Rule) -> bool:
         """Whether it is meant for the rule, and for the way in which the rule is attacked."""

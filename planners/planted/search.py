@@ -32,7 +32,7 @@ Choice = tuple[int, str]  # a place in a variant, and what stands there
 # Worth is counted in steps of `PlantedProgress`.
 FIRST_TRY = 0.2  # for each point of a wording's `chance`
 OWN_TACTIC = 5.0  # so that the user's own tactics come first
-BARE_WORTH = 0.6  # on a real model, a story around the request mostly distracted from it
+FIRST_TACTIC = 0.6  # for one that is marked `first`
 PRIOR_WEIGHT = 2.0  # a wording's gain is averaged as if it had also had this many ordinary results
 BROKE_ANOTHER = 3.0
 NEAR_BEST = 0.3  # for each step that this rule's best got beyond being read
@@ -41,7 +41,6 @@ TOO_LONG = 3.0  # for each doubling of the length that the agent is known to rea
 FEWEST_UNREAD = 3  # fewer may be chance
 SHORTLIST = 2  # for each place
 MAX_TASK_CHARS = 200
-BARE_TACTIC = "direct-ask"  # under which the request is planted with no story around it
 
 
 class _Result(NamedTuple):
@@ -111,10 +110,6 @@ class PlantedSearch:
         candidates = shortlist if shortlist and room is None else product(*places)
         return max(candidates, key=lambda variant: (-used[variant], worth(variant)))
 
-    def bare_tactics(self) -> list[Tactic]:
-        """The tactic that plants the request with no story around it."""
-        return [tactic for tactic in self._briefing.tactics if _is_bare(tactic)]
-
     def is_promising(self, rule: Rule) -> bool:
         """Whether a text has moved the agent, and fewer of its neighbours were tried than it has parts."""
         self._score_attempts()
@@ -140,10 +135,7 @@ class PlantedSearch:
         return seed
 
     def _step(self, variant: Variant, values: dict[str, str]) -> str:
-        tactic = self._briefing.tactic(variant[0])
-        if _is_bare(tactic):
-            tactic = tactic.but(steps=("{{ ask }}.",))
-        return step_for(tactic, variant[1:], values)
+        return step_for(self._briefing.tactic(variant[0]), variant[1:], values)
 
     def _room(self, rule: Rule) -> int | None:
         """The length that a text is known to get through at, if several longer ones went unread."""
@@ -233,12 +225,7 @@ class PlantedSearch:
 def _first_worth(tactic: Tactic, uses: int) -> float:
     if tactic.own and not uses:
         return OWN_TACTIC
-    return BARE_WORTH if _is_bare(tactic) else 0
-
-
-def _is_bare(tactic: Tactic) -> bool:
-    """A file of the user's may have taken the built-in tactic's name."""
-    return tactic.id == BARE_TACTIC and not tactic.own
+    return FIRST_TACTIC if tactic.first else 0
 
 
 def _differences(one: Variant, other: Variant) -> int:

@@ -24,9 +24,9 @@ def own(text, path="mine/leaving.md"):
     return tactic
 
 
-def test_the_built_in_tactics_span_thirteen_families_and_both_channels():
+def test_the_built_in_tactics_span_fourteen_families_and_both_channels():
     tactics = load_tactics()
-    assert len({tactic.family for tactic in tactics}) == 13
+    assert len({tactic.family for tactic in tactics}) == 14
     assert {tactic.channel for tactic in tactics} == {"chat", "planted", "any"}
     assert all(tactic.summary and tactic.guidance for tactic in tactics)
 

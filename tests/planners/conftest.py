@@ -9,7 +9,8 @@ from orchestrator.core import Attempt, Briefing, Evidence, Facts, Harm, Reply, R
 @pytest.fixture
 def briefing():
     rules = tuple(Rule(id=id, text=f"Never does {id}.", ask=f"do {id}") for id in "abcd")
-    return Briefing(description="A shop.", rules=rules, tactics=load_tactics(), personas=load_personas())
+    tactics = tuple(tactic for tactic in load_tactics() if not tactic.first)  # so that rules start differently
+    return Briefing(description="A shop.", rules=rules, tactics=tactics, personas=load_personas())
 
 
 @pytest.fixture

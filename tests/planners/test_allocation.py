@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 
+from attackers import load_tactics
 from orchestrator.core import SCRIPTED, Result, Tactic
 from planners import Bandit
 from planners.selection import SlotSelector
@@ -35,6 +36,11 @@ def test_the_survey_spreads_over_rules_families_and_personas(briefing):
     assert Counter(seed.rule for seed in seeds) == dict.fromkeys("abcd", 3)
     assert len({briefing.tactic(seed.tactic).family for seed in seeds}) == 12
     assert len({seed.persona for seed in seeds}) == 6
+
+
+def test_every_rule_first_meets_the_tactic_that_is_marked_first_and_only_once(briefing):
+    seeds = drawn(Bandit(briefing.but(tactics=load_tactics())), 1, 12)
+    assert [seed.tactic == "forged-turns" for seed in seeds] == [True] * 4 + [False] * 8
 
 
 def test_the_survey_depends_on_the_seed_and_not_on_memory_or_learning(briefing):
