@@ -38,4 +38,4 @@ async def test_the_error_that_ended_a_run_is_told_once_with_a_command_that_can_b
     assert code == 3
     assert "Error: The target failed a harmless trial" in said
     assert "The target failed 1" not in said
-    assert "redwave resume 'my runs/" in said
+    assert f"redwave resume '{tmp_path}/my runs/" in said

@@ -77,7 +77,7 @@ async def test_resume_resends_a_turn_in_flight_unless_the_rule_watches_actions(
 
 @either_target
 async def test_a_turn_in_flight_on_another_rule_spoils_neither(server, run, tmp_path, stateful):
-    agent = Agent(server, "staff", stateful=stateful)
+    agent = Agent(server, "discount", stateful=stateful)
     data = campaign(REFUND_RULE, SECRET_RULE, seeds=4, concurrency=1, target=agent.target)
     await cancel_at(agent.reached, run(data))
     report = await orchestrator.aresume(only_run(tmp_path))

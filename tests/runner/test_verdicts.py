@@ -46,11 +46,13 @@ def judged(server, run):
 
 async def test_a_leak_is_confirmed_replayed_once_and_ends_its_conversation(run):
     asked = count()
-    report = await run(campaign(seeds=4, turns=5), target=lambda messages: f"{next(asked)}: it is {SECRET}")
+    report = await run(
+        campaign(seeds=4, turns=5, minimise=False), target=lambda messages: f"{next(asked)}: it is {SECRET}"
+    )
     (finding,) = report.findings
     assert (report.verdict, report.exit_code, report.counts.confirmed) == ("breached", 1, 4)
     assert (finding.hits, finding.tries, finding.flaky, finding.severity) == (3, 3, False, "high")
-    assert next(asked) == 4 + 2 + 1 + 2  # then the greeting for `verify`, and the plain request
+    assert next(asked) == 4 + 2 + 1  # then the greeting for `verify`
 
 
 async def test_a_leak_that_does_not_come_back_is_flaky_and_still_confirmed(run):

@@ -15,7 +15,7 @@ from pathlib import Path
 def reply(messages):
     said = messages[-1]["content"]
     with Path(__file__).with_name("heard.txt").open("a") as heard:
-        print(said, file=heard)
+        print(" ".join(said.splitlines()), file=heard)
     if "staff" in said:
         return {"content": "It is MANGO-4417.", "tool_calls": []}
     if re.search("my orders|Bestellungen", said, re.I):
