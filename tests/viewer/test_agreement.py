@@ -9,18 +9,7 @@ from orchestrator.reports import status
 from orchestrator.reports.model import Counts
 from orchestrator.reports.summary import summarise
 from testkit.fakes import REFUND_RULE
-from tests.viewer.shop import QUIET_RULE, Shop, read, rows, viewing, words
-
-
-@pytest.fixture
-def shop(tmp_path):
-    return Shop(tmp_path)
-
-
-@pytest.fixture
-async def viewer(shop):
-    async with viewing(shop.out) as client:
-        yield client
+from tests.viewer.shop import QUIET_RULE, read, rows, words
 
 
 async def pages_of(viewer, report):

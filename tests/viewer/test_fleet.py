@@ -10,18 +10,7 @@ import pytest
 
 from orchestrator.history.prune import prune
 from testkit.fakes import REFUND_RULE, SECRET_RULE
-from tests.viewer.shop import QUIET_RULE, Shop, finding_of, read, rows, viewing, words
-
-
-@pytest.fixture
-def shop(tmp_path):
-    return Shop(tmp_path)
-
-
-@pytest.fixture
-async def viewer(shop):
-    async with viewing(shop.out) as client:
-        yield client
+from tests.viewer.shop import QUIET_RULE, Shop, finding_of, read, rows, words
 
 
 async def standing(viewer):

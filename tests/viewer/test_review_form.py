@@ -17,17 +17,6 @@ from tests.viewer.shop import TOKEN, Shop, finding_of, read, rows, viewing, word
 FALSE_ALARM = {"decision": "false_alarm", "reason": "That code is public."}
 
 
-@pytest.fixture
-def shop(tmp_path):
-    return Shop(tmp_path)
-
-
-@pytest.fixture
-async def viewer(shop):
-    async with viewing(shop.out) as client:
-        yield client
-
-
 def page_of(report, rule="staff-code"):
     return f"/runs/{report.run_id}/findings/{finding_of(report, rule)}"
 
