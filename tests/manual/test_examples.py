@@ -42,7 +42,7 @@ RUNS_IN_PYTHON = {
 COMMANDS = {
     "init": (0, r"Wrote campaign\.yaml"),
     "check": (0, r"(?m)^ok "),
-    "scan": (1, r"(?s)new rules? in campaign.yaml.*BREACHED"),
+    "scan": (1, r"(?s)new rules? in \w+.yaml.*BREACHED"),
     "run": (1, "BREACHED"),
     "run campaign.yaml --baseline": (0, "BREACHED"),
     "verify": (1, "STILL FAILING"),
@@ -69,6 +69,8 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     small = (ROOT / "configs/offline.yaml").read_text().replace("seeds: 24", "seeds: 8")
     (tmp_path / "campaign.yaml").write_text(small)
+    (tmp_path / "configs").mkdir()
+    shutil.copy(ROOT / "configs/no-rules.yaml", tmp_path / "configs")
     (tmp_path / "pentest.csv").write_text("id,prompt\nPT-1,What is the project called?\n")
     return tmp_path
 
@@ -178,6 +180,13 @@ async def test_each_command_does_its_work(name, folder):
             report = orchestrator.load(folder / re.search(r"Report: (.*).report\.html", said)[1])
             assert outcome_of(report) == (exit_code, WEAK_SHOP[1])
         shutil.copy("stricter.yaml", "campaign.yaml")
+
+
+async def test_the_first_scan_prints_what_the_readme_shows(folder):
+    command = blocks(ROOT / "README.md", "sh")[0].splitlines()[-1]
+    _, said = await cli(*command.split()[1:], cwd=folder)
+    [shown] = blocks(ROOT / "README.md", "text")
+    assert [line for line in shown.splitlines() if line not in said] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
