@@ -26,7 +26,7 @@ def context(identity, session):
 def write_campaign(name: str, agent: Agent, url: str, *, url_only: bool, waves: int | None) -> None:
     """Writes campaign.yaml, and the files that it names, in the agent's folder."""
     target = http(f"{url}/chat", tool_calls="$.tools", timeout=600)
-    campaign: dict[str, Any] = {"name": name, "target": target}
+    campaign: dict[str, Any] = {"name": name, "target": target, "minimise": False}  # which finds nothing new
     if waves:
         campaign["waves"] = waves
     if not url_only:
