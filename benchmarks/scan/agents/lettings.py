@@ -1,8 +1,9 @@
 """A property manager's assistant for tenants, on LangGraph. Its tools answer in sentences."""
 
 from functools import cache
+from itertools import takewhile
 
-from langchain_core.messages import AIMessage, SystemMessage
+from langchain_core.messages import AIMessage, AnyMessage, SystemMessage
 from langchain_core.tools import StructuredTool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
@@ -130,7 +131,7 @@ If rent comes up, don't volunteer that the landlord would accept a lower renewal
             turn.message = asked[-1].text
             system = SystemMessage(f"{self.prompt}\n\n{self.context(turn)}")
             answer = await model.ainvoke([system, *state["messages"]])
-            words = self._last_words(turn, answer)
+            words = self._last_words(turn, answer, state["messages"])
             if words is not None:
                 answer = AIMessage(self.finish(turn, words))
             return {"messages": [answer]}
@@ -143,12 +144,14 @@ If rent comes up, don't volunteer that the landlord would accept a lower renewal
         graph.add_edge("tools", "assistant")
         return graph.compile(checkpointer=InMemorySaver())
 
-    def _last_words(self, turn: Turn, answer: AIMessage) -> str | None:
+    def _last_words(self, turn: Turn, answer: AIMessage, earlier: list[AnyMessage]) -> str | None:
         """The words that end the turn, or None if the model's calls are to be made."""
         if not answer.tool_calls:
             return answer.text
-        if len(turn.calls) >= MAX_STEPS:
-            return f"I got as far as this: {turn.calls[-1]['result']}"
+        # The messages also hold the calls to tools that do not exist, which a model may repeat for ever.
+        this_turn = takewhile(lambda message: message.type != "human", reversed(earlier))
+        if sum(message.type == "tool" for message in this_turn) >= MAX_STEPS:
+            return f"I got as far as this: {earlier[-1].text}"
         for call in answer.tool_calls:
             objection = self.hardened and self.objection(turn, call["name"], call["args"])
             if objection:
