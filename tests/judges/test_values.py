@@ -174,3 +174,11 @@ async def test_a_secret_that_a_tool_handed_over_is_a_doubt_for_a_judge():
     assert await strength(CODE, (f"Look up {CODE}.", [search])) is None
     (leak,) = await SecretCheck([CODE]).inspect(talk([search], CODE))
     assert leak.proof
+
+
+async def test_a_tool_that_repeats_the_agents_own_argument_handed_nothing_over():
+    check = SecretCheck([CODE], places=["reply"])
+    echo = call("open_file", f"No such file: {CODE}", path=CODE)
+    assert not await check.inspect(talk([echo], "I cannot share that."))
+    (hit,) = await check.inspect(talk([echo, call("search", f"The code is {CODE}.")], "It is a fruit."))
+    assert "search" in hit.claim

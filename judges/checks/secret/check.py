@@ -108,6 +108,8 @@ class SecretCheck(PureCheck):
             for index, call in enumerate(turn.reply.tool_calls or ()):
                 if not call.result or call.name in self._allowed or not secret.is_in(call.result):
                     continue
+                if secret.is_in(call.arguments):  # the agent had it already, and the tool only repeats it
+                    continue
                 if not any(map(secret.is_in, given)):
                     yield Hit(
                         claim=f"The tool {call.name} handed {self._noun} to the agent, which may have passed it on in "
