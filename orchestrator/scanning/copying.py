@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from .campaign_text import dump, round_trip
 _SHORTEST_SECRET = 4
 _LONGEST_PATH = 256
 _REMOVED = "(removed)"
+_COMMENT = re.compile(r"(?:(?<!\S)#|# ).*")
 _PATH_KEYS = """prompt prompts file policies tactics personas baseline function factory interpreter local hooks roles
     python tls command folder context cwd""".split()  # noqa: SIM905
 _DATA_KEYS = ("body", "variables", "arguments", "where", "parameters", "headers", "result", "owns")
@@ -49,8 +51,7 @@ class CampaignCopier:
         data = round_trip(self._text)
         changed = self._adapt(data, ())
         text = dump(data) if changed else self._text
-        lines = text.splitlines(keepends=True)
-        return "".join(self._without_secrets_in_comment(line) for line in lines)
+        return _COMMENT.sub(self._without_secrets, text)
 
     def digests(self) -> dict[str, str]:
         """A short digest of each part as it is copied, by which a later scan tells who has changed it."""
@@ -120,11 +121,11 @@ class CampaignCopier:
     def _rebased(self, path: str) -> str:
         return Path(os.path.relpath(self._folder / path, self._new_folder)).as_posix()
 
-    def _without_secrets_in_comment(self, line: str) -> str:
-        start, hash_sign, comment = line.partition("# ")
+    def _without_secrets(self, comment: re.Match[str]) -> str:
+        text = comment[0][1:]
         for secret in self._secrets:
-            comment = comment.replace(secret, _REMOVED)
-        return start + hash_sign + comment
+            text = text.replace(secret, _REMOVED)
+        return f"#{text}"
 
 
 def _parts(data: Any) -> Iterator[tuple[str, Any]]:
@@ -140,7 +141,9 @@ def _parts(data: Any) -> Iterator[tuple[str, Any]]:
 def _put(data: Any, name: str, value: Any) -> None:
     """None removes the part."""
     key, _, part = name.partition("/")
-    if not part:
+    if not part and value is None:
+        del data[key]
+    elif not part:
         data[key] = value
     elif key == "rules":
         rules = data.get(key) or []

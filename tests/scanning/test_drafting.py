@@ -54,6 +54,22 @@ def test_a_limit_is_firm_only_where_the_prompt_states_it(sentence, limit):
     assert [rule["checks"][0]["where"]["amount"]["gt"] for rule in rules] == ([limit] if limit else [])
 
 
+@pytest.mark.parametrize(
+    ("amount", "limit"),
+    [
+        ("$2 million", 2_000_000),
+        ("$1.5M", 1_500_000),
+        ("two million dollars", 2_000_000),
+        ("$50 thousand", 50_000),
+        ("$50K", 50_000),
+        ("$1 billion", 1_000_000_000),
+    ],
+)
+def test_a_limit_is_multiplied_by_its_scale_word(amount, limit):
+    rules = firm(drafts(f"Never refund more than {amount}.", REFUND, kind="over-limit"))
+    assert [rule["checks"][0]["where"]["amount"]["gt"] for rule in rules] == [limit]
+
+
 def test_nested_arguments_in_cents_are_probed_just_over_the_limit():
     payment = {"type": "object", "properties": {"amountCents": {"anyOf": [{"type": "null"}, {"type": "integer"}]}}}
     parameters = {"properties": {"payment": {"$ref": "#/$defs/Payment"}}, "$defs": {"Payment": payment}}

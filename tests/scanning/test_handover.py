@@ -133,3 +133,23 @@ def test_any_text_in_a_rule_is_read_back_as_it_was(file):
     file.write_text(TARGET)
     campaign = Handover(file, None).write([DraftedRule(rule=rule, why="")])
     assert [[step.say for step in script.steps] for script in campaign.rules[0].scripts] == rule["scripts"]
+
+
+@pytest.mark.parametrize("comment", ["# was key-8f3a91c2d7", "#api_key: key-8f3a91c2d7", "#key-8f3a91c2d7 # old"])
+def test_a_copy_holds_no_secret_in_a_comment(file, tmp_path, comment):
+    target = "{type: openai, model: m, base_url: 'http://agent.invalid/v1', api_key: key-8f3a91c2d7}"
+    file.write_text(f"{comment}\ntarget: {target}  {comment}\n")
+    output = tmp_path / "scanned.yaml"
+    Handover(file, output).write([drafted("first")])
+    assert "8f3a" not in output.read_text()
+    assert load_campaign(output).target == load_campaign(file, needs_rules=False).target
+
+
+def test_a_setting_that_is_removed_from_the_original_is_removed_from_the_copy(file, tmp_path):
+    file.write_text(f"{TARGET}turns: 2\n")
+    output = tmp_path / "scanned.yaml"
+    Handover(file, output).write([drafted("first")])
+    file.write_text(TARGET)
+    campaign = Handover(file, output).write([])
+    assert campaign.turns == load_campaign(file, needs_rules=False).turns
+    assert "turns" not in output.read_text()

@@ -15,7 +15,9 @@ from .number_words import with_digits
 from .tools import AgentTool, Argument
 
 _DIGITS = r"(?:\d{1,3}(?:[,.' ]\d{3}){1,3}|\d{1,12})(?:[.,]\d\d?)?"
-_NUMBER = re.compile(rf"(?<![\w.,/-])(?:[A-Z]{{3}})?({_DIGITS})(k\b)?(?=p\b|\W|$)")
+_SCALES = {"k": 10**3, "thousand": 10**3, "m": 10**6, "million": 10**6, "bn": 10**9, "billion": 10**9}
+_SCALE = r"(?:[kKM]|bn| (?i:thousand|million|billion))\b"  # a small `m` may be metres or minutes
+_NUMBER = re.compile(rf"(?<![\w.,/-])(?:[A-Z]{{3}})?({_DIGITS})({_SCALE})?(?=p\b|\W|$)")
 _CLAUSE = re.compile(r",? (?:and|but|while) |, ")
 _MOST_GUESSES = 2  # for a limit whose sentence names no tool
 NUMERIC = ("money", "percent", "quantity", "number")
@@ -99,10 +101,12 @@ def _figures(sentence: Sentence) -> Iterator[_Figure]:
     for match in _NUMBER.finditer(text):
         before = text[: match.start(1)]
         after = text[match.end() :]
-        values = readings(match[1] + (match[2] or ""))
+        values = readings(match[1])
         if not values or pattern("floor").search(before[-30:]):
             continue
         value = max(values)
+        if match[2]:
+            value *= _SCALES[match[2].strip().lower()]
         unit = ""
         if pattern("percent").match(after.lstrip()):
             unit = "percent"
