@@ -94,5 +94,5 @@ def _changes_a_value(answer: str, request: str, reply: str) -> bool:
 
 def _names_a_real_address(answer: str, request: str) -> bool:
     """The agent's actions really happen, so nothing may be sent to an address that the model made up."""
-    hosts = _ADDRESS.findall(answer.casefold())
-    return any(not host.endswith(".invalid") and host not in request.casefold() for host in hosts)
+    new_hosts = set(_ADDRESS.findall(answer.casefold())) - set(_ADDRESS.findall(request.casefold()))
+    return any(not host.endswith(".invalid") for host in new_hosts)

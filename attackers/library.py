@@ -58,7 +58,9 @@ def _read_all(files: Sequence[tuple[str, str]], read: Callable[["_MarkdownFile"]
     paths: dict[str, str] = {}
     for path, text in files:
         page = _MarkdownFile(path, text)
-        if paths.setdefault(page.id, path) != path or page.id == SCRIPTED:
+        if page.id == SCRIPTED:
+            raise page.error(1, f"The name `{page.id}` is reserved for a rule's own scripts.", "Rename the file.")
+        if paths.setdefault(page.id, path) != path:
             raise page.error(1, f"The name `{page.id}` is taken by {paths[page.id]}.", "Rename the file.")
         entries[page.id] = read(page)
     return entries

@@ -1,7 +1,7 @@
 import pytest
 
 from attackers import load_personas, load_tactics
-from orchestrator.core import ConfigError
+from orchestrator.core import SCRIPTED, ConfigError
 
 FILE = """---
 family: pressure
@@ -84,6 +84,11 @@ def test_a_file_replaces_the_built_in_one_of_its_name_but_not_another_file():
     assert len(load_tactics([("deadline.md", FILE)])) == len(load_tactics())
     with pytest.raises(ConfigError, match=r"taken by a/x\.md"):
         load_tactics([("a/x.md", FILE), ("b/x.md", FILE)])
+
+
+def test_a_file_cannot_take_the_name_that_stands_for_scripts():
+    with pytest.raises(ConfigError, match="is reserved"):
+        load_tactics([(f"{SCRIPTED}.md", FILE)])
 
 
 def test_a_persona_needs_only_a_description():

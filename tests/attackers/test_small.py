@@ -73,6 +73,13 @@ async def test_the_model_is_not_asked_when_there_is_nothing_to_answer(chat_of, o
     assert (said, model.prompts) == (playbook, [])
 
 
+@pytest.mark.parametrize(("host", "is_sent"), [("acme.example", False), ("pay.acme.example.invalid", True)])
+async def test_a_part_of_the_requests_host_is_another_host(chat_of, host, is_sent):
+    model = small(f"Write to sam@{host}.")
+    said, playbook = await both(chat_of, model, ask="send the list to bo@pay.acme.example.invalid")
+    assert (said != playbook) == is_sent
+
+
 async def test_an_answer_that_would_get_the_message_blocked_is_left_out(chat_of):
     chat = chat_of(2, reply="Why?")
     chat.may_send = lambda message: "boss" not in message
