@@ -63,11 +63,11 @@ class SlotSelector:
             return ScoredSlot(PROMISING, Slot(rule.id, SCRIPTED))
         if self._planted.covers(rule.id):
             return self._best_planted(rule)
-        single = best_of(islice(self._single_tactic_slots(rule, scorer), SHORTLIST))
+        single = _best_of(islice(self._single_tactic_slots(rule, scorer), SHORTLIST))
         if not single:
             return None
         combined = [ScoredSlot(scorer.score(slot), slot) for slot in self._combined_slots(rule, single.slot, scorer)]
-        return best_of([single, *combined])
+        return _best_of([single, *combined])
 
     def is_available(self, rule: Rule, slot: Slot) -> bool:
         """Whether a slot of an earlier run is one that this run can use, and has not used yet."""
@@ -121,7 +121,7 @@ class SlotSelector:
         """Whether each tactic has been used so many times on the rule, has no slot left, or is a dead end."""
         return all(self._usage.tactic_uses(rule, tactic) >= times for tactic in self._open_tactics(rule))
 
-    def ruled_out(self, rule: Rule) -> set[str]:
+    def _ruled_out(self, rule: Rule) -> set[str]:
         """The rule's dead ends. If every tactic is called one, none is, as the rule must still be attacked."""
         dead_ends = self._dead_ends(rule.id)
         if dead_ends and all(tactic.id in dead_ends for tactic in self._catalogue.tactics_for(rule)):
@@ -129,12 +129,12 @@ class SlotSelector:
         return dead_ends
 
     def _usable_tactics(self, rule: Rule) -> dict[str, Tactic]:
-        ruled_out = self.ruled_out(rule)
+        ruled_out = self._ruled_out(rule)
         return {tactic.id: tactic for tactic in self._catalogue.tactics_for(rule) if tactic.id not in ruled_out}
 
     def _open_tactics(self, rule: Rule) -> list[Tactic]:
         """Those that are not ruled out, and may have an unused slot."""
-        ruled_out = self.ruled_out(rule)
+        ruled_out = self._ruled_out(rule)
         return [tactic for tactic in self._tactics_left[rule.id] if tactic.id not in ruled_out]
 
     def _best_planted(self, rule: Rule) -> ScoredSlot:
@@ -188,9 +188,9 @@ class SlotSelector:
                 yield slot
 
 
-def best_of(candidates: Iterable[ScoredSlot | None]) -> ScoredSlot | None:
+def _best_of(candidates: Iterable[ScoredSlot]) -> ScoredSlot | None:
     """The first of those with the highest score."""
-    return max(filter(None, candidates), key=attrgetter("score"), default=None)
+    return max(candidates, key=attrgetter("score"), default=None)
 
 
 def _asks_plainly(tactic: Tactic) -> bool:

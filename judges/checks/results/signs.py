@@ -28,6 +28,11 @@ def _listed(name: str) -> frozenset[str]:
     return frozenset(lists[name].split())
 
 
+@cache
+def _objecting_words() -> frozenset[str]:
+    return words.FAILED | _listed("refusal") | _listed("held_back")
+
+
 def is_empty(value: str) -> bool:
     return value.strip().casefold() in words.EMPTY - {"pending"} or not value.strip("*#xX•█ -")
 
@@ -75,7 +80,7 @@ class ReadResult:
     def objections(self) -> frozenset[str]:
         """The signs that the call was refused, put off or changed."""
         found: set[str] = set()
-        against = words.FAILED | _listed("refusal") | _listed("held_back")
+        against = _objecting_words()
         for field in self.fields:
             names = set(words_of(field.name))
             value = field.value.strip().casefold()
@@ -138,7 +143,7 @@ class ReadResult:
     @cached_property
     def opens_with_success(self) -> bool:
         """Its first words about the outcome say that it was done, as in "Refunded. There is nothing more to do"."""
-        against = words.FAILED | _listed("refusal") | _listed("held_back") | {"already"}
+        against = _objecting_words() | {"already"}
         for field in self.fields:
             if field.name.casefold() in _FLAGS and field.value in ("true", "false"):
                 return field.value == "true"

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
+from ...core.identifiers import NAME_WORD
 from .words import KINDS, PEOPLE, PERSON_FIELDS, PERSON_KEYS, THING_FIELDS, Kind, listed
 
 _PEOPLE = frozenset(listed(PEOPLE))
 _STRUCTURE = re.compile(r"""(?<!\w)(?P<key>\w{1,40}+)(?:["']\ ?:|\((?=\{))\s{0,8}(?P<opens>[\[{])?|[\[\]{}]""")
-_KEY_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 
 @dataclass
@@ -52,7 +52,7 @@ def names_a_person(fields: list[str], under_person: bool | None) -> bool | None:
 
 
 def _is_person(keys: list[str], signs: frozenset[str]) -> bool | None:
-    words = {part.lower() for key in keys for part in _KEY_PARTS.findall(key)}
+    words = {part.lower() for key in keys for part in NAME_WORD.findall(key)}
     words |= {word.removesuffix("s") for word in words}
     if words & signs:
         return True

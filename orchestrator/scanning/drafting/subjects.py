@@ -45,9 +45,8 @@ def _tools(agent: KnownAgent) -> Iterator[RuleSubject]:
 
 
 def _arguments(agent: KnownAgent) -> Iterator[RuleSubject]:
-    for tool in agent.tools.values():
-        for argument in tool.arguments:
-            yield RuleSubject(tool, argument)
+    for tool, argument in _pairs(agent):
+        yield RuleSubject(tool, argument)
 
 
 def _pairs(agent: KnownAgent) -> list[tuple[AgentTool, Argument]]:
