@@ -16,6 +16,7 @@ from ..core.job import Job
 from ..engine.components import Components
 from ..engine.jobs import JobProgress, JobResult
 from ..logs import log
+from ..reports.profile import spend_of_scan
 from ..store.journal import Journal
 from .connection import TemporalConnection
 from .job_recorder import CoordinatorLease, Dispatch, JobRecorder
@@ -175,7 +176,8 @@ class Coordinator:
             if isinstance(recorder.outcome, JobResult):
                 self._collected[dispatch.scope] = recorder.outcome
                 job_progress.found(recorder.outcome)
-        self._components.budget_tracker.carry_over(journal.spend(), journal.most_tokens(), seconds=0)
+        spent = journal.spend() | spend_of_scan(journal)
+        self._components.budget_tracker.carry_over(spent, journal.most_tokens(), seconds=0)
         if stopped and self._one_backend:
             await anyio.sleep(_RESET_SECONDS)
 

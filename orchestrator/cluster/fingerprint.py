@@ -17,7 +17,7 @@ from .codec import Cipher
 
 # Keys that no conversation depends on, so that they can change without restarting the workers.
 _COORDINATORS_OWN = {
-    *("waves", "concurrency", "replays", "budget", "memory", "history", "preflight", "fail_on"),
+    *("waves", "concurrency", "replays", "minimise", "budget", "memory", "history", "preflight", "fail_on"),
     *("temporal", "notify", "waivers", "baseline", "fresh_data"),
 }
 _EACH_MACHINES_OWN = ("target", "models", "identities")  # where `${NAME}` may differ from machine to machine

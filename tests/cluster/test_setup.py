@@ -2,6 +2,7 @@ import socket
 import subprocess
 import sys
 from datetime import timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 from temporalio.api.common.v1 import Payload
@@ -9,15 +10,20 @@ from temporalio.api.failure.v1 import Failure
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.common import RawValue
 
+from orchestrator.calls.budget import BudgetTracker
 from orchestrator.cluster.codec import Cipher
 from orchestrator.cluster.connection import TemporalConnection
+from orchestrator.cluster.coordinator import Coordinator
 from orchestrator.cluster.fingerprint import WorkerFingerprint
 from orchestrator.cluster.messages import JobOrder, TargetReleased, WorkerMessage
 from orchestrator.cluster.workflows import MESSAGE
 from orchestrator.config import load_campaign
 from orchestrator.core import ConfigError, Halt, Seed
 from orchestrator.core.job import Job
+from orchestrator.engine.components import Components
 from orchestrator.redaction import Credentials
+from orchestrator.store.entries import ScanRecord, Spend
+from orchestrator.store.journal import Journal
 from testkit.fakes import SECRET, SECRET_RULE, campaign, cli, write_campaign
 from tests.cluster.fleet import KEY
 
@@ -41,6 +47,7 @@ def fingerprint(file):
     [
         ({}, True),
         ({"budget": {"calls": 5}, "concurrency": 2, "waves": 3, "temporal": "elsewhere:1"}, True),
+        ({"minimise": False}, True),
         ({"policy": "Refunds for all."}, False),
         ({"agent": AGENT.replace("No", "Yes")}, False),
         ({"turns": 9}, False),
@@ -73,6 +80,18 @@ def test_a_mistake_in_the_section_is_explained(tmp_path, temporal, message):
 @pytest.mark.parametrize(("address", "tls"), [("localhost", False), ("[::1]:7233", False), ("temporal.example", True)])
 def test_tls_is_on_beyond_loopback(tmp_path, address, tls):
     assert load_campaign(write(tmp_path, address)).temporal.uses_tls is tls
+
+
+async def test_what_a_scan_spent_counts_against_the_budget_on_workers_too(tmp_path, monkeypatch):
+    for method in ("connect", "ping", "start_lease", "terminate"):
+        monkeypatch.setattr(TemporalConnection, method, AsyncMock())
+    loaded = load_campaign(write(tmp_path, budget={"calls": 20}))
+    budget_tracker = BudgetTracker(loaded.budget)
+    coordinator = Coordinator(Components(loaded, budget_tracker))
+    with Journal.create(tmp_path) as journal:
+        journal.put(ScanRecord(spend=Spend(calls=7, usd=0.5)))
+        async with coordinator.open(journal, lambda attempt: None):
+            assert (budget_tracker.calls, budget_tracker.usd) == (7, 0.5)
 
 
 async def test_what_cannot_work_is_refused_before_anything_is_sent(tmp_path, run, monkeypatch):
