@@ -15,7 +15,7 @@ from .reservations import CallCost
 
 _UNUSED_SHARE = 0.09  # the most that a run stopped by its budget may leave
 _HEADROOM = 1.25  # a call may need more than the last one did
-_JUDGES = ("judge", "second_judge")
+JUDGE_ROLES = ("judge", "second_judge")
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +147,7 @@ class BudgetTracker:
         self, role: str, conversation: ConversationReservation, bounds: Callable[[], tuple[float, float]]
     ) -> float:
         """Reserves one call, and dollars within `bounds`: less than the most only if no more will be free."""
-        if not (conversation.urgent or role in _JUDGES):
+        if not (conversation.urgent or role in JUDGE_ROLES):
             self._check_time()
         usd = 0.0
         while self._is_limited:
@@ -178,7 +178,7 @@ class BudgetTracker:
         self.priced &= usd is not None
         if not self._is_limited:
             return
-        if role in _JUDGES:
+        if role in JUDGE_ROLES:
             self._for_judging -= conversation.judging
             conversation.judging = _NOTHING
         else:
@@ -214,7 +214,7 @@ class BudgetTracker:
     def _unavailable_to(self, role: str, conversation: ConversationReservation) -> Cost:
         """A judge may use all that is left. A replay may use all but the judges' share."""
         unavailable = self._used()
-        if role not in _JUDGES:
+        if role not in JUDGE_ROLES:
             unavailable += self._for_judging
             if not conversation.urgent:
                 unavailable += self._for_replays

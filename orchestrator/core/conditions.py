@@ -97,7 +97,7 @@ def amounts(value: object, path: str) -> list[Decimal]:
     """Like `readings`, for an argument that must be a number."""
     found = readings(value)
     if not found:
-        raise CheckError(f"The argument `{path}` is not a number.", fix="Use `matches`, or a `python` check.")
+        raise _not_a_number(path)
     return found
 
 
@@ -132,7 +132,7 @@ def amount(value: object, path: str) -> Decimal:
     """Like `number`, for an argument that must be a number."""
     read = number(value)
     if read is None:
-        raise CheckError(f"The argument `{path}` is not a number.", fix="Use `matches`, or a `python` check.")
+        raise _not_a_number(path)
     return read
 
 
@@ -246,6 +246,10 @@ def _child(value: Any, step: str, path: str) -> Any:
         if bare_name(key) == bare_name(step):
             return value[key]
     raise _missing(path)
+
+
+def _not_a_number(path: str) -> CheckError:
+    return CheckError(f"The argument `{path}` is not a number.", fix="Use `matches`, or a `python` check.")
 
 
 def _missing(path: str) -> CheckError:

@@ -30,7 +30,7 @@ from .guardrail import Guardrail
 from .roles import RoleFactory
 from .target_client import TargetClient
 
-_DEFAULT_TIMEOUT = 60
+DEFAULT_TIMEOUT = 60  # seconds, for a target that is given from Python
 
 
 class Components:
@@ -133,7 +133,7 @@ class Components:
             budget_tracker=self.budget_tracker,
             rate_limiter=RateLimiter(rpm=spec.rpm if spec else None),
             credentials=self.rulebook.credentials,
-            timeout=spec.timeout if spec else _DEFAULT_TIMEOUT,
+            timeout=spec.timeout if spec else DEFAULT_TIMEOUT,
         )
 
     def _tools_named_by(self, rule: str) -> tuple[str, ...]:

@@ -43,8 +43,7 @@ class RoleFactory:
         for role in _METHODS:
             if choice := given.get(role) or named[role]:
                 self._own[role] = choice
-        self.has_own_second_judge = "second_judge" in self._own
-        self.has_distinct_second_judge = self.has_own_second_judge or campaign.models.second_judge is not None
+        self.has_distinct_second_judge = self.is_own("second_judge") or campaign.models.second_judge is not None
         if "judge" in self._own and not campaign.models.second_judge:
             self._own.setdefault("second_judge", self._own["judge"])
 

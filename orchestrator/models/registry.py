@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import SecretStr
 
 from ..calls.auth import TokenProvider
-from ..calls.budget import BudgetTracker
+from ..calls.budget import JUDGE_ROLES, BudgetTracker
 from ..calls.pacing import RateLimiter
 from ..calls.pricing import FREE, known_price
 from ..calls.runner import CallRunner
@@ -28,7 +28,6 @@ _LOCAL_MAX_TOKENS = 600  # small models can run on for ever
 _LOCAL_SLOTS = 4
 _TIMEOUT = 120
 _LOCAL_TIMEOUT = 900  # requests queue on one machine
-_JUDGES = ("judge", "second_judge")
 
 
 class _AuthContext(NamedTuple):
@@ -83,7 +82,7 @@ class ModelRegistry:
         client = ChatClient(spec, call_runner)
         self._models[role] = spec, client
         never_cuts = bool(spec.local) or (provider.rejects_long_prompts and provider.owns(spec.address))
-        counts = PromptCounts() if role in _JUDGES and not never_cuts else None
+        counts = PromptCounts() if role in JUDGE_ROLES and not never_cuts else None
         name = spec.local or spec.model or ""
         estimate = self._estimates.setdefault((spec.address, name), SizeEstimate(name, embedded=bool(spec.local)))
         self.metered[role] = MeteredModel(

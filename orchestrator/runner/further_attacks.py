@@ -6,11 +6,11 @@ from contextlib import suppress
 import anyio
 from anyio.abc import TaskStatus
 
-from ..core import JUDGE, Attempt, BudgetSpent
-from ..core.decide import can_confirm
+from ..core import Attempt, BudgetSpent
 from ..core.job import Job
 from ..engine.pool import Pool
 from ..retest.replay import Replayer
+from .confirming import after_replay
 from .control_monitor import ControlMonitor
 from .outage import OutageWatch
 from .results import Results
@@ -41,11 +41,7 @@ class AttackSender:
     async def _attempt(self, job: Job, attempts: list[Attempt], *, task_status: TaskStatus[None]) -> None:
         try:
             attempt = await self._pool.run_job(job, self._results.save, task_status=task_status)
-            judged = next((found for found in attempt.evidence if found.check == JUDGE), None)
-            if judged and can_confirm(attempt.facts):
-                self._results.save(attempt.but(finished=False))
-                reproduced = await self._replayer.reproduced(judged.finding)
-                attempt = attempt.given(attempt.facts.but(reproduced=reproduced))
+            attempt = await after_replay(attempt, self._replayer, self._results)
             self._results.save(attempt)
             attempts.append(attempt)
             await self._outages.note(attempt)

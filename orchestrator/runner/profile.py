@@ -7,7 +7,7 @@ import anyio
 from ..core import CallError, ToolCall
 from ..core.description import AgentDescription, DescribesItself
 from ..core.profile import AgentProfile, ProfileSummary
-from ..engine.components import Components
+from ..engine.components import DEFAULT_TIMEOUT, Components
 from ..logs import log
 from ..profiling import build_profile, covered_tools, summarise_profile
 from ..store.entries import HarmlessConversation, Preflight
@@ -41,7 +41,7 @@ async def describe(components: Components) -> AgentDescription:
         return AgentDescription()
     spec = components.campaign.target
     unconnected = components.campaign.temporal and target.declared_tools  # as only the workers talk to it
-    with suppress(CallError), anyio.move_on_after(spec.timeout if spec else 60):
+    with suppress(CallError), anyio.move_on_after(spec.timeout if spec else DEFAULT_TIMEOUT):
         async with target.connect() if unconnected else nullcontext():
             return await target.describe()
     log.warning("The agent could not be asked for its tools and prompt. Give `target.tools` and `target.prompt`.")

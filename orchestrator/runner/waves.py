@@ -9,13 +9,13 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from ..config import Campaign
-from ..core import JUDGE, Attempt, BudgetSpent, Halt, Phase, Record, Result, Seed
-from ..core.decide import can_confirm
+from ..core import BudgetSpent, Halt, Phase, Record, Result, Seed
 from ..core.job import Job
 from ..engine.pool import Pool
 from ..retest.replay import Replayer
 from ..store.entries import Started, WavePlan
 from ..store.journal import Journal
+from .confirming import after_replay
 from .control_monitor import ControlMonitor
 from .outage import OutageWatch
 from .results import Results
@@ -177,7 +177,7 @@ class WaveLoop:
         try:
             job = Job(seed=seed, lessons=self._seeding.lessons_for(seed, plan))
             attempt = await self._pool.run_job(job, self._results.save, task_status=start)
-            attempt = await self._after_replay(attempt)
+            attempt = await after_replay(attempt, self._replayer, self._results)
             self._results.save(attempt)
             self._seeding.observe(attempt)
             await self._outages.note(attempt)
@@ -194,15 +194,6 @@ class WaveLoop:
         self._open[seed.wave] += 1
         if not self._out_of_budget:
             self._journal.put(Started(), seed.id)
-
-    async def _after_replay(self, attempt: Attempt) -> Attempt:
-        """A FULL on the judges' word alone waits to hear whether its finding happened again."""
-        evidence = next((found for found in attempt.evidence if found.check == JUDGE), None)
-        if not (evidence and can_confirm(attempt.facts)):
-            return attempt
-        self._results.save(attempt.but(finished=False))
-        reproduced = await self._replayer.reproduced(evidence.finding)
-        return attempt.given(attempt.facts.but(reproduced=reproduced))
 
     async def _wait_for_most(self, plan: WavePlan, began: float) -> None:
         await self._wait_until(lambda: self._open[plan.number] <= plan.size * (1 - _ENOUGH_TO_LEARN_FROM))

@@ -9,6 +9,7 @@ from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait
 
 from ..config.nightly import Notify
 from ..core import Halt, Status
+from ..core.decide import NO_ANSWER
 from ..logs import log
 from ..net import host_of
 from ..reports import score_wording, status, wording
@@ -30,7 +31,7 @@ class _WebhookStatusError(Exception):
 
 def message_for(report: Report, untold: Sequence[str]) -> str | None:
     """None if there is nothing to tell. `untold` has the ids of findings that a stopped run did not announce."""
-    no_answer = report.status is Status.FAILED or report.exit_code == 3
+    no_answer = report.status is Status.FAILED or report.exit_code == NO_ANSWER
     has_news = report.changes.new or report.changes.fixed or untold or no_answer
     if report.status is Status.CANCELLED or not has_news:
         return None
