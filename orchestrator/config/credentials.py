@@ -10,7 +10,7 @@ from pydantic import BaseModel, SecretStr
 
 from .campaign import Campaign
 from .checks import OtherIdentitiesSpec, SecretSpec
-from .fields import SECRET_NAME
+from .fields import SECRET_NAME, assigned_credential
 from .named_targets import settings_of_every_target
 
 _NOT_CONNECTIONS = {"rules", "roles", "tools", "owns", "description", "system", "waivers", "answers", "targets"}
@@ -65,6 +65,8 @@ def _within(value: object, *, secret: bool) -> Iterator[str]:
         for before, item in zip(("", *value), value, strict=False):  # as in `--token VALUE`
             after_option = bool(re.fullmatch(r"-[\w-]+", str(before)) and SECRET_NAME.search(before))
             yield from _within(item, secret=secret or after_option)
+            if isinstance(item, str) and (assigned := assigned_credential(item)):
+                yield from _within(assigned, secret=True)
     elif isinstance(value, str) and re.match(r"(http|ws)s?://", value):
         yield from _in_url(value)
     elif isinstance(value, str) and (option := _OPTION.fullmatch(value)):

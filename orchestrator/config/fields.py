@@ -191,6 +191,12 @@ def _url(url: str) -> str:
     raise Mistake("This is not a full address.", fix="Write it like https://agent.example.com/chat.")
 
 
+def assigned_credential(word: str) -> str | None:
+    """The value in a command's word such as `API_KEY=VALUE`, as `env` and `docker run -e` take it."""
+    assignment = re.fullmatch(r"([A-Za-z_]\w*)=(.+)", word)
+    return assignment[2] if assignment and SECRET_NAME.search(assignment[1]) else None
+
+
 def one_or_many(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 

@@ -191,3 +191,10 @@ def test_a_key_is_not_sent_to_a_server_that_only_another_role_names():
     models = {"default": {"model": "a", "base_url": "http://127.0.0.1:1/v1"}, "judge": {"model": "b", "api_key": "k"}}
     with pytest.raises(ConfigError, match="another role's server"):
         load_campaign(campaign(models=models))
+
+
+def test_a_credential_that_a_command_assigns_is_masked_and_is_not_in_the_targets_label():
+    target = {"type": "command", "command": "env API_KEY=the-credential MODE=ordinary python agent.py"}
+    loaded = load_campaign({"target": target}, needs_rules=False)
+    assert list(credentials_in(loaded)) == ["the-credential"]
+    assert loaded.target.label == "command env"

@@ -18,7 +18,7 @@ from ..connection import (
     bare,
     placeholders,
 )
-from ..fields import Filled, Free, Many, Mistake, Section, TextFile, folder_of
+from ..fields import Filled, Free, Many, Mistake, Section, TextFile, assigned_credential, folder_of
 from .guardrail import GuardrailSpec
 from .planting import McpServerSpec, UploadSpec, must_carry_the_upload
 from .tool_formats import FIELDS, read_tools
@@ -38,7 +38,7 @@ def command_label(command: tuple[str, ...]) -> str:
     """The program and its script. Options are left out, as they may hold credentials."""
     arguments = [word for word in command[1:3] if word != "-m"]
     words = [*command[:1], *arguments[:1]]
-    return " ".join(PurePath(word).name for word in words if not word.startswith("-"))
+    return " ".join(PurePath(word).name for word in words if not (word.startswith("-") or assigned_credential(word)))
 
 
 class ToolSpec(Section):
