@@ -14,7 +14,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from ..core import CallError, Fault
-from .limits import MAX_STREAM_BYTES, stream_too_large
+from .limits import MAX_STREAM_BYTES, last_lines, stream_too_large
 from .portable.server import EVENT_PREFIX, EXIT_SECONDS
 
 _SCRIPT = Path(__file__).with_name("portable") / "start.py"
@@ -143,11 +143,7 @@ class AgentProcess:
         return CallError(cause.strip(), fix="Run the agent alone in its `interpreter` to find why.", fault=Fault.LOST)
 
     def _last_lines(self) -> str:
-        """Only whole lines, since a secret that is cut in two could not be masked."""
-        printed = self._printed
-        if len(printed) > _PRINTED_BYTES:
-            printed = printed[-_PRINTED_BYTES:].partition(b"\n")[2]
-        text = printed.decode(errors="replace").strip()
+        text = last_lines(self._printed, _PRINTED_BYTES)
         return f"It last printed: {text}" if text else ""
 
 

@@ -16,7 +16,15 @@ def stream_too_large() -> CallError:
 
 def stderr_tail(errors: IO[bytes]) -> str:
     """The end of a program's standard error."""
-    return written_since(errors, size_of(errors) - _TAIL_BYTES)
+    errors.seek(max(0, size_of(errors) - _TAIL_BYTES - 1))  # one more, to show that it was cut
+    return last_lines(errors.read(_TAIL_BYTES + 1), _TAIL_BYTES)
+
+
+def last_lines(printed: bytes, limit: int) -> str:
+    """The whole lines within the last `limit` bytes, since a secret that is cut in two could not be masked."""
+    if len(printed) > limit:
+        printed = printed[-limit:].partition(b"\n")[2]
+    return printed.decode(errors="replace").strip()
 
 
 def size_of(errors: IO[bytes]) -> int:

@@ -107,6 +107,12 @@ async def test_a_crash_shows_the_programs_standard_error():
     assert (error.fault, error.cause) == (Fault.LOST, "The agent exited with code 1 before it answered. No database")
 
 
+async def test_a_long_standard_error_is_never_cut_inside_a_secret():
+    printed = f"{SECRET} ".ljust(3990, "x") + "\nNo database"
+    error = await failure(command(f"sys.exit({printed!r})"))
+    assert error.cause == "The agent exited with code 1 before it answered. No database"
+
+
 async def test_a_missing_program_stops_the_run():
     assert (await failure({"type": "command", "command": "./no-such-agent"})).fault is Fault.FATAL
 
