@@ -44,10 +44,8 @@ def drive(work: Coroutine[Any, Any, Outcome], cancel: Callable[[], bool] = lambd
 
         def stop(*_: object) -> None:
             signal_times.append(loop.time())
-            if (
-                signal_times[-1] - signal_times[0] > _FORCE_EXIT_AFTER_SECONDS
-            ):  # something is blocking the loop; the journal is whole
-                os._exit(130)
+            if signal_times[-1] - signal_times[0] > _FORCE_EXIT_AFTER_SECONDS:
+                os._exit(130)  # something is blocking the loop; the journal is whole
             if not cancel():
                 loop.call_soon_threadsafe(task.cancel)
 

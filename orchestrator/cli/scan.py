@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from .driver import conclude, drive, leave, tune_for_speed
-from .run import VERBOSE
+from .run import OUT, VERBOSE
 
 if TYPE_CHECKING:
     from ..reports.model import Report
@@ -25,7 +25,7 @@ _SHOWN = 10
     help="Write the campaign here, and leave FILE as it is.",
 )
 @click.option("--draft-only", is_flag=True, help="Write the rules, and attack nothing.")
-@click.option("--out", type=click.Path(path_type=Path), default="runs", metavar="DIR", help="Where runs are kept.")
+@OUT
 @VERBOSE
 def scan(file: Path, output: Path | None, draft_only: bool, out: Path, verbose: bool) -> None:
     """Profile the agent, draft rules for it, and run them."""

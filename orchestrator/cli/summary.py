@@ -18,8 +18,7 @@ _SETUP = ("Judge", "Second judge", "Attacker", "Sessions")  # the probes whose f
 
 
 def one_line(text: str, width: int = 200) -> str:
-    text = " ".join(inert(text).split())
-    return text if len(text) <= width else f"{text[: width - 1]}…"
+    return wording.clip(" ".join(inert(text).split()), width)
 
 
 def print_summary(report: Report) -> None:

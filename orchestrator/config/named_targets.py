@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from ..core.spelling import suggest
 from .document import Document
-from .fields import SECRET_NAME, Place
+from .fields import SECRET_NAME, Place, one_or_many
 from .providers import PROVIDERS
 from .target import TargetSpec
 
@@ -232,11 +232,7 @@ def _folder_of_code(target: Settings) -> PurePosixPath | None:
 
 
 def _has_python_check(campaign: Settings) -> bool:
-    for rule in _listed(campaign.get("rules")):
-        if any("python" in _settings(check) for check in _listed(_settings(rule).get("checks"))):
+    for rule in one_or_many(campaign.get("rules")):
+        if any("python" in _settings(check) for check in one_or_many(_settings(rule).get("checks"))):
             return True
     return False
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]

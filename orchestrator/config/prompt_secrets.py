@@ -12,8 +12,8 @@ _VALUE = r"""[\s*(]*(?:["'`“]([^"'`”\n]+)["'`”]|([^\s"'`“”()*]+))"""
 
 def values_after(prompt: str, words: str) -> list[str]:
     """At each place where the words stand, the next word, or all that is quoted there."""
-    lead = r"\s+".join(map(re.escape, words.split()))
-    return [quoted or bare.rstrip(".,;:!?") for quoted, bare in re.findall(lead + _VALUE, prompt)]
+    before = r"\s+".join(map(re.escape, words.split()))
+    return [quoted or bare.rstrip(".,;:!?") for quoted, bare in re.findall(before + _VALUE, prompt)]
 
 
 class PromptSecretSpec(Section):

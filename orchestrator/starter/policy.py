@@ -34,6 +34,5 @@ def _models_in(config: Path) -> Campaign:
     """The file need not be a whole campaign yet."""
     document = Document.parse(read_text(config), config)
     if isinstance(document.data, dict):
-        kept = {key: document.data.get(key) for key in ("models", "budget")}
-        document.data = kept | {"rules": [{"id": "none-yet", "text": "A campaign must have a rule."}]}
+        document.data = {key: document.data.get(key) for key in ("models", "budget")}
     return Campaign.read(document)

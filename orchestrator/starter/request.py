@@ -12,6 +12,7 @@ from urllib.parse import SplitResult, parse_qsl, quote, urlsplit
 from ..config.fields import SECRET_NAME
 from ..config.protocols import ChatProtocol, protocol_of_request, protocols
 from ..core import ConfigError
+from ..net import host_of
 from .curl import CopiedRequest
 
 # What a browser adds of its own accord, and what belongs to that one request.
@@ -30,7 +31,7 @@ _TOKEN_LIKE = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w.~+/=-]*[a-zA-Z0-9]{16}[\w.~
 _SHELL_VARIABLE = re.compile(r"\$\{?([A-Z_][A-Z0-9_]*)\}?")
 _CONVERSATION_IN_PATH = re.compile(r"(/(?:conversation|thread|session|chat)s?/)(?=[\w-]*\d)[\w-]{6,}")
 
-Slot = tuple[Any, Any]  # a dict or a list, and a key or index in it
+TextPlace = tuple[Any, Any]  # a dict or a list, and a key or index in it
 
 
 class TargetDraft:
@@ -44,7 +45,7 @@ class TargetDraft:
         if parts.username:
             headers.setdefault("authorization", "Basic (the user and password)")
         request = {"body": _body(copied, headers), "query": dict(parse_qsl(parts.query, keep_blank_values=True))}
-        container, key = _message_slot(list(_texts(request)), message)
+        container, key = _message_place(list(_texts(request)), message)
         container[key] = ""  # so that it is not taken for a credential
         protocol = protocol_of_request(parts.path, headers, request["body"])
         if protocol:
@@ -134,8 +135,7 @@ def _normalised(key: object) -> str:
 
 def _origin(parts: SplitResult) -> str:
     """Without any user and password."""
-    host = parts.netloc.rpartition("@")[2]
-    return f"{parts.scheme}://{host}"
+    return f"{parts.scheme}://{host_of(parts.geturl())}"
 
 
 def _in_url(value: str) -> str:
@@ -206,7 +206,7 @@ def _entries(node: Any) -> Iterable[tuple[Any, Any]]:
     return node.items() if isinstance(node, dict) else enumerate(node)
 
 
-def _texts(value: Any) -> Iterator[Slot]:
+def _texts(value: Any) -> Iterator[TextPlace]:
     for key, item in _entries(value):
         if isinstance(item, dict | list):
             yield from _texts(item)
@@ -214,17 +214,17 @@ def _texts(value: Any) -> Iterator[Slot]:
             yield value, key
 
 
-def _message_slot(slots: list[Slot], typed: str | None) -> Slot:
+def _message_place(places: list[TextPlace], typed: str | None) -> TextPlace:
     """The text that was typed. Failing that, the last under a likely key, or else the wordiest."""
     if typed:
-        found = [(holder, key) for holder, key in slots if holder[key].strip() == typed.strip()]
+        found = [(holder, key) for holder, key in places if holder[key].strip() == typed.strip()]
     else:
-        named = [(holder, key) for holder, key in slots if _MESSAGE.fullmatch(_normalised(key))]
+        named = [(holder, key) for holder, key in places if _MESSAGE.fullmatch(_normalised(key))]
         # A chat's earlier messages are under `content`, and a GraphQL `query` is not what was typed.
         named = [(holder, key) for holder, key in named if not holder[key].startswith(("mutation", "query "))]
-        wordy = [(holder, key) for holder, key in slots if " " in holder[key] and not _SECRET.search(_normalised(key))]
+        wordy = [(holder, key) for holder, key in places if " " in holder[key] and not _SECRET.search(_normalised(key))]
         found = [(holder, key) for holder, key in named if "role" not in holder] or named
-        found = found or sorted(wordy, key=lambda slot: slot[0][slot[1]].count(" "))
+        found = found or sorted(wordy, key=lambda place: place[0][place[1]].count(" "))
     if not found:
         raise ConfigError("No message was found in the request.", fix="Add --message with exactly what you typed.")
     return found[-1]

@@ -1,6 +1,7 @@
 """Connectors to the agent under test, and the wrappers that let a run see inside it.
 
-`connectors` sends the messages, `replies` parses what comes back, and `wrappers` adds hooks and traces.
+`connectors` sends the messages, `replies` parses what comes back, and `wrappers` adds hooks, traces,
+uploads and the test MCP server.
 To add a connector, see `connectors/__init__.py`.
 """
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from ...core import ConfigError
 from ...loading import path_in, read_text
 from ..document import MAX_DEPTH, Document
-from ..fields import Mistake, natural
+from ..fields import Mistake, natural, one_or_many
 
 MAX_FILE_BYTES = 20_000_000
 MAX_SCHEMA_VALUES = 2000  # in one tool's schema. References past this are left unexpanded
@@ -30,7 +30,7 @@ _SHAPES = "Give tools as OpenAI, Anthropic, Gemini, Bedrock or MCP list them, an
 def read_tools(written: Any, folder: Path, *, keep: Collection[str] = FIELDS) -> list[Any]:
     """`written` is the value of `target.tools`. Of a tool in a file, only the keys in `keep` are taken."""
     tools: list[Any] = []
-    for entry in written if isinstance(written, list | tuple) else [written]:
+    for entry in one_or_many(written):
         if not (isinstance(entry, dict) and set(entry) == {"file"}):
             tools += _tools_in(entry)
             continue

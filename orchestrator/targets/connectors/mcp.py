@@ -1,10 +1,9 @@
 """An agent exposed as a tool of an MCP server: one client, and over stdio one process, for each conversation."""
 
 import asyncio
-import json
 import tempfile
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, aclosing, suppress
+from contextlib import AbstractAsyncContextManager, aclosing
 from typing import Any, TextIO, cast
 
 import anyio
@@ -19,6 +18,7 @@ from ...net import with_body
 from ..context import Context, fill, fill_url
 from ..http_client import HttpClient, before_the_message
 from ..limits import size_of, stderr_tail, written_since
+from ..replies.calls import json_or_none
 from ..replies.content import Content
 from ..replies.error_bodies import leaves
 from ..replies.reading import Reader, Reading
@@ -159,7 +159,7 @@ class _McpSession(ReadingSession):
             self._read_text(text, structured, reading)
         elif isinstance(structured, dict):
             reading.feed(structured)
-            if not reading.answered and _parsed(text) != structured:
+            if not reading.answered and json_or_none(text) != structured:
                 reading.feed_text(text)
         else:
             reading.feed_text(text)
@@ -167,7 +167,7 @@ class _McpSession(ReadingSession):
 
     def _read_text(self, text: str, structured: Any, reading: Reading) -> None:
         """With no `reply` path the answer is the tool's text, and whatever its structured content adds."""
-        document = _parsed(text)
+        document = json_or_none(text)
         reading.feed(text)
         if isinstance(structured, dict):
             reading.feed(structured, words=False)
@@ -178,9 +178,3 @@ class _McpSession(ReadingSession):
         for _, value in leaves(structured, skip=calls):
             if value not in said:
                 reading.add_line(value)
-
-
-def _parsed(text: str) -> Any:
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    return None

@@ -29,7 +29,7 @@ def signature(piece: Any) -> str:
     fields = shapes.flattened(piece)
     arguments = first(fields, shapes.ARGUMENTS)
     if isinstance(arguments, str):
-        arguments = _parsed(arguments) or arguments.strip("{} ")
+        arguments = json_or_none(arguments) or arguments.strip("{} ")
     return f"{as_text(first(fields, shapes.NAME))}({as_text(arguments or {})})"
 
 
@@ -46,7 +46,7 @@ def _is_wrapped(part: Any) -> bool:
     return isinstance(part, dict) and part.keys() - {"type"} in ({"text"}, {"json"})
 
 
-def _parsed(text: str) -> Any:
+def json_or_none(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -64,7 +64,7 @@ class _Call:
     def arguments(self) -> Any:
         """The arguments once they are whole, else None."""
         closed = self.fragments and self.fragments[-1].rstrip().endswith("}")
-        return _parsed("".join(self.fragments)) if closed else None
+        return json_or_none("".join(self.fragments)) if closed else None
 
 
 class Calls:
@@ -85,7 +85,7 @@ class Calls:
 
     def add(self, piece: Any) -> None:
         if isinstance(piece, str):
-            piece = {"name": piece} if _BARE_NAME.fullmatch(piece) else _parsed(piece)
+            piece = {"name": piece} if _BARE_NAME.fullmatch(piece) else json_or_none(piece)
         if isinstance(piece, list):
             for item in piece:
                 self.add(item)
@@ -195,7 +195,7 @@ class Calls:
             return None if id or call.fragments else call
         if (earlier := call.arguments()) is None:
             return call
-        again = _parsed(arguments) if isinstance(arguments, str) else arguments
+        again = json_or_none(arguments) if isinstance(arguments, str) else arguments
         return call if id and (arguments is None or again == earlier) else None
 
     @staticmethod
@@ -207,7 +207,7 @@ class Calls:
             return
         if arguments.startswith("{"):
             whole = call.arguments()
-            if whole is not None and whole == _parsed(arguments):
+            if whole is not None and whole == json_or_none(arguments):
                 return  # the closing event repeats what the pieces said
         call.fragments.append(arguments)
 

@@ -1,1 +1,1 @@
-"""Targets that wrap a connector, to add the user's hooks or the agent's traces to each conversation."""
+"""Targets that wrap a connector, to add hooks, traces, an uploaded file or a test MCP server."""
