@@ -40,8 +40,11 @@ def writable_reviews(run: RunView, root: Path) -> Path:
     if path.is_symlink() or (run.folder / journals.FILE_NAME).is_symlink():
         raise ConfigError(f"{path} or the run's journal is a link to another file.", fix=by_command)
     campaign = folder / Path(copy.path or "").name
-    if copy.path and not _is_campaign(campaign, stamp(campaign), run.info.name):
-        raise ConfigError(f"{folder} does not hold the campaign `{run.info.name}`.", fix=by_command)
+    name = run.info.name
+    if run.info.target_name:
+        name = name.removesuffix(f" ({run.info.target_name})")
+    if copy.path and not _is_campaign(campaign, stamp(campaign), name):
+        raise ConfigError(f"{folder} does not hold the campaign `{name}`.", fix=by_command)
     return path
 
 

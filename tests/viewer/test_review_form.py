@@ -7,7 +7,8 @@ import shutil
 import aiohttp
 import pytest
 
-from orchestrator import load
+from orchestrator import arun, load
+from orchestrator.config import load_campaign
 from orchestrator.store.entries import CampaignCopy
 from orchestrator.store.journal import Journal
 from testkit.fakes import JUDGED_RULE, SECRET, accusation
@@ -149,3 +150,11 @@ async def test_a_run_that_lacks_the_evidence_points_to_the_one_that_has_it(shop,
     partial = await shop.run("code", rules=["supplier"])
     page = await read(viewer, page_of(first).replace(first.run_id, partial.run_id))
     assert page_of(first) in page and "Record the review" not in page
+
+
+async def test_a_run_of_one_of_several_targets_can_be_reviewed(shop, viewer):
+    shop.configure(targets={"current": {}, "candidate": {}})
+    shop.set("code")
+    report = await arun(load_campaign(shop.file, target="candidate"), out=shop.out)
+    await post(viewer, page_of(report), FALSE_ALARM)
+    assert load(report.folder).findings[0].is_false_alarm
