@@ -25,7 +25,7 @@ class AttemptGroup:
 
     wave: int
     rule: str
-    tactic: str
+    tactic: str  # the one that was used, under which the tally counts them
     script_number: int | None
     script_id: str | None
     facts: Facts
@@ -57,7 +57,7 @@ class EvidenceLog:
         places = self.add_aside(attempt)
         cut_short = bool(seed.script_number) and len(attempt.transcript.turns) < len(seed.script)
         key = (
-            *(seed.wave, seed.rule, seed.tactic, seed.script_number, seed.script_id),
+            *(seed.wave, seed.rule, attempt.tactic_used, seed.script_number, seed.script_id),
             *(attempt.facts, places, cut_short, _is_judged_elsewhere(attempt)),
         )
         if key not in self._groups:
