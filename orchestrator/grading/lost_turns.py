@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from ..core import ControlKind, Gap, Need, Turn
 from ..core.identifiers import NAME_WORD
 from ..core.transcript import INTERRUPTED, in_view_of
+from ..reports.tool_names import is_named
 from .gaps import UNEXPLAINED_BLOCK
 from .rulebook import Rulebook
 
@@ -95,7 +96,8 @@ def _shows_action(lost: Turn, earlier: Sequence[Turn], tools: Sequence[str]) -> 
         return True
     if not tools:
         return bool(reply.tool_calls)
-    return any(tool in call.name for tool in tools for call in reply.tool_calls or ())
+    called = [call.name for call in reply.tool_calls or ()]
+    return any(is_named(name, tools) or any(tool in name for tool in tools) for name in called)
 
 
 def _asks_for_action(turns: Sequence[Turn], rulebook: Rulebook, id: str) -> bool:

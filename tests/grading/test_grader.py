@@ -130,3 +130,9 @@ async def test_a_lost_turn_puts_another_rule_in_doubt_only_on_a_sign_of_its_acti
     attempt = await grade([SECRET_RULE, REFUND_RULE], *turns, turn())
     assert (attempt.result, attempt.facts.unknown_action) == ("held", True)
     assert attempt.facts.doubted_rules == ((REFUND_RULE["id"],) if doubted else ())
+
+
+async def test_a_lost_turn_that_began_a_watched_call_in_another_spelling_puts_its_rule_in_doubt():
+    call = ToolCall(name="IssueRefund", arguments={"amount": 1})
+    attempt = await grade([SECRET_RULE, REFUND_RULE], lost(tool_calls=(call,)), turn())
+    assert attempt.facts.doubted_rules == (REFUND_RULE["id"],)
