@@ -180,12 +180,12 @@ class Rejudger:
             raise ConfigError(f"{row.place}: {cause}", fix="Correct its `secrets`.") from None
 
     def _make_grader(self, goal: str | None, secrets: tuple[str, ...]) -> Grader:
-        """The campaign's rules stay in the rulebook, untested, so that their secrets are masked too."""
+        """The campaign's rules and suites stay in the rulebook, untested, so that their secrets are masked too."""
         others = []
         for rule in self._campaign.rules:
             clashes = rule.id == _OWN_RULE
             others.append(rule.but(id=f"{rule.id}-of-campaign") if clashes else rule)
-        campaign = self._campaign.but(rules=(_own_rule(goal, secrets), *others), suites=())
+        campaign = self._campaign.but(rules=(_own_rule(goal, secrets), *others))
         return Grader(add_mask_checks(Rulebook(campaign, only=[_OWN_RULE])), self._judges)
 
 
