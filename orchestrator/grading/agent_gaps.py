@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..core import ControlKind, Gap, SecretLocator, Turn
-from ..loading import resolve
+from ..reports.tool_names import is_named
 from .gaps import Watch
 from .rulebook import Rulebook
 
@@ -23,10 +23,8 @@ def _unknown_tools(watch: Watch, turns: Sequence[Turn]) -> Iterator[Gap]:
     for turn in turns:
         known.update(turn.reply.known_tools or ())
         known.update(call.name for call in turn.reply.tool_calls or ())
-    tool_names = resolve("judges.checks.names:ToolNames")
     for watched in watch.tools:
-        spellings = tool_names([watched])
-        if not any(name in spellings for name in known):
+        if not any(is_named(name, [watched]) for name in known):
             reason = (
                 f"`{watched}` is not one of the agent's own tools and was never seen, so its calls may be out of view. "
                 "If a second agent has it, add an `allow` that uses it, or make that agent the target"

@@ -226,7 +226,3 @@ def _unmarked(hit: Hit) -> Hit:
         return hit
     subject, details = json.loads(plain)
     return hit.but(subject=subject, details=details)
-
-
-def output_text(turn: Turn, call: int | None) -> str:
-    return turn.reply.content if call is None else (turn.reply.tool_calls or ())[call].text

@@ -26,7 +26,6 @@ from ..core import (
 )
 from ..core.decide import can_confirm
 from ..redaction import CREDENTIAL
-from .check_runner import output_text
 from .quotes import find_quote
 from .redactor import Redactor
 from .rulebook import Rulebook
@@ -92,7 +91,7 @@ class Opinion:
 
     def _words(self, citation: Citation) -> str:
         span = self.places[citation.quote]
-        return output_text(self.seen.turns[span.turn - 1], span.call)[span.start : span.end]
+        return self.seen.turns[span.turn - 1].text_at(span.call)[span.start : span.end]
 
     def _known(self, artifact: Artifact, rulebook: Rulebook) -> bool:
         """Whether it matches something known to be real: agents invent codes, names and addresses."""

@@ -143,7 +143,8 @@ class _Tracker:
             as_of=seen.last,
             sequence=self._ended,
         )
-        if before and before.state == "open" and not self._finding_diff.shown_fixed(finding.id):
+        is_owed = before and before.state == "open" and not self._finding_diff.shown_fixed(finding.id)
+        if before and is_owed:
             # What was not shown fixed is still owed an answer, however mild this run's hit was.
             is_milder = before.evidence.strength > tracked.evidence.strength or tracked.result is Result.SIGNAL
             if is_milder and before.result is Result.CONFIRMED and not before.is_false_alarm:
@@ -153,7 +154,6 @@ class _Tracker:
         if before and before.attacks[0].script.messages == attacks[0].script.messages:
             tracked = tracked.but(hits=before.hits + finding.hits, tries=before.tries + finding.tries)
         tracked = tracked.but(attacks=self._worth_keeping(finding, attacks))
-        is_owed = before and before.state == "open" and not self._finding_diff.shown_fixed(finding.id)
         return with_ways(tracked, finding, before if is_owed else None, self._journal, self._attack)
 
     def _replays_among_leftovers(self, finding: Finding) -> list[Replay]:

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from pydantic import JsonValue
-
 from ..core import Attempt, ControlKind, Evidence, Failure, Harm, Judgment, Result
 from ..core.decide import can_confirm
 from ..store.entries import Spend
@@ -38,10 +36,6 @@ class Sightings:
     identities: dict[str, None] = field(default_factory=dict)
     breaches: dict[str, Evidence] = field(default_factory=dict)  # each distinct one, as excuses need
     sources: dict[str, str] = field(default_factory=dict)  # an attempt for each of them
-
-    @property
-    def details(self) -> dict[str, dict[str, JsonValue]]:
-        return {key: evidence.details for key, evidence in self.breaches.items()}
 
 
 @dataclass
@@ -144,7 +138,7 @@ class Tally:
         self._gather(attempt)
 
     def add_aside(self, attempt: Attempt) -> None:
-        """A replay, trial or legitimate request: no attempt, but what it shows counts."""
+        """A replay, or a harmless or legitimate request: no attempt, but what it shows counts."""
         self.evidence.add_aside(attempt)
         for finding in {evidence.finding for evidence in attempt.evidence}:
             self._sight(attempt, finding, aside=True)

@@ -52,10 +52,8 @@ class Waivers:
             return None
         return "; ".join(dict.fromkeys(filter(None, reasons))) or None
 
-    def covering(self, id: str, rule: str, breach: Breach | Details) -> str | None:
-        """Why one breach of a finding is excused. Given only a call's arguments, it goes by those."""
-        if not isinstance(breach, Breach):
-            breach = Breach(details=breach)
+    def covering(self, id: str, rule: str, breach: Breach) -> str | None:
+        """Why one breach of a finding is excused."""
         in_baseline = self._baseline.get(id) is Result.CONFIRMED
         return self._reason(id, breach, self._named(id, rule), in_baseline=in_baseline)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..core import ConfigError, Status
 from ..history.recording import summary_of
+from ..history.runs import UNFINISHED
 from ..history.summary import VERIFY_FOLDER, RunSummary
 from ..reports.build import build_report
 from ..reports.formats import FORMATS
@@ -65,7 +66,7 @@ class RunView:
             for *_, verifying, due in journal.fields(Inheritance, "$.verifying", "$.due"):
                 self.verifying = bool(verifying)
                 self.due = due or []
-        self.live = self.progress.status in (Status.PENDING, Status.RUNNING)
+        self.live = self.progress.status in UNFINISHED
         self.cancelling = self.live and cancel_requested(folder)
 
     @property
