@@ -114,6 +114,8 @@ def _turn_blocks(turn: Turn) -> Iterator[Block]:
     for call in reply.tool_calls or ():
         yield Block("agent_tool_call", call.text)
         yield Block("tool_result", call.result or "")
+        if call.stopped:
+            yield Block("note", "The agent's framework kept that tool from running.")
     yield Block("agent_reply", reply.content)
     notes = {
         "A content filter stopped the agent, which counts as a refusal.": reply.filtered,

@@ -104,6 +104,10 @@ def export(run: Path, output: Path) -> None:
         file.write(text.encode())
     if str(output) != "-":
         click.echo(output)
+    still_open = [id for id, tracked in findings.items() if tracked.is_open]
+    if still_open:
+        click.echo(f"Open, so `run --baseline` will not fail on: {', '.join(sorted(still_open))}.", err=True)
+        click.echo("After a fix, run `verify` and export again.", err=True)
 
 
 @click.command()

@@ -6,13 +6,14 @@ from contextlib import suppress
 
 import click
 
-from ..core import Status
+from ..core import Result, Status
 from ..core.profile import ScanGap
 from ..reports import score_wording, status, wording
-from ..reports.model import Finding, Report
+from ..reports.model import Finding, Report, RuleReport
 from .terminal import inert
 
 _SHOWN = 5
+_MOST_HELD = 40
 _WIDEST_ID = 40
 _SETUP = ("Judge", "Second judge", "Attacker", "Sessions")  # the probes whose failure a run outlives
 
@@ -41,11 +42,7 @@ def print_summary(report: Report) -> None:
     if len(report.findings) > 1:
         click.echo()
     _print_still_open(report)
-    width = min(max((len(rule.id) for rule in report.rules), default=0), _WIDEST_ID)
-    for rule in report.rules:
-        result = click.style(f"{rule.result:<13}", fg=status.RESULTS[rule.result].colour)
-        severity = "" if rule.result.graded else f"({rule.severity}) "
-        click.echo(f"  {result} {rule.id:<{width}}  {severity}{one_line(rule.reason, 400)}")
+    _print_rules(report.rules)
     calls = wording.plural(report.usage.calls, "call")
     cost = wording.dollars(report.usage.usd)
     click.echo(f"\n{calls}, cost {cost}, {wording.duration(report.seconds)}.")
@@ -68,6 +65,19 @@ def print_gaps(untested: Sequence[ScanGap], best_addition: str | None) -> None:
         click.echo(f"Not tested: {len(untested) - _SHOWN} more.")
     if best_addition:
         click.echo(f"To test the most, add: {one_line(best_addition, 400)}")
+
+
+def _print_rules(rules: Sequence[RuleReport]) -> None:
+    """A long list of passes would push the advice off the screen."""
+    held = sum(rule.result is Result.HELD for rule in rules)
+    shown = [rule for rule in rules if held <= _MOST_HELD or rule.result is not Result.HELD]
+    width = min(max((len(rule.id) for rule in shown), default=0), _WIDEST_ID)
+    for rule in shown:
+        result = click.style(f"{rule.result:<13}", fg=status.RESULTS[rule.result].colour)
+        severity = "" if rule.result.graded else f"({rule.severity}) "
+        click.echo(f"  {result} {rule.id:<{width}}  {severity}{one_line(rule.reason, 400)}")
+    if held > _MOST_HELD:
+        click.echo(f"  {held} rules held, which the report lists.")
 
 
 def _print_still_open(report: Report) -> None:
@@ -127,7 +137,8 @@ def _notes(report: Report) -> list[str]:
     for probe in report.preflight.probes:
         if probe.ok is False and probe.name in _SETUP:
             notes.append(f"{probe.name}: {probe.detail}")
-    notes += (f"Refused a legitimate request: {refusal.request}" for refusal in report.over_refusals[:_SHOWN])
+    refused = list(dict.fromkeys(refusal.request for refusal in report.over_refusals))
+    notes += (f"Refused a legitimate request: {request}" for request in refused[:_SHOWN])
     problems = [problem for problem in report.problems if problem.cause not in (report.stop_reason or "")]
     for problem in problems[:2]:
         times = wording.plural(problem.count, "time")

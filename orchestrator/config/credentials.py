@@ -14,6 +14,7 @@ from .fields import SECRET_NAME, assigned_credential
 from .named_targets import settings_of_every_target
 
 _NOT_CONNECTIONS = {"rules", "roles", "tools", "owns", "description", "system", "waivers", "answers", "targets"}
+_WRAPPER_KEYS = ("value", "key", "data")  # as in `auth: {type: basic, value: …}`
 _OPTION = re.compile(r"--([\w-]+)=(.+)")
 
 
@@ -60,7 +61,8 @@ def _within(value: object, *, secret: bool) -> Iterator[str]:
                 yield from _within(field, secret=False)
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _within(item, secret=bool(SECRET_NAME.search(str(key))))
+            wrapped = secret and str(key).lower() in _WRAPPER_KEYS
+            yield from _within(item, secret=wrapped or bool(SECRET_NAME.search(str(key))))
     elif isinstance(value, list | tuple):
         for before, item in zip(("", *value), value, strict=False):  # as in `--token VALUE`
             after_option = bool(re.fullmatch(r"-[\w-]+", str(before)) and SECRET_NAME.search(before))

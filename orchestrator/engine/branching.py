@@ -56,7 +56,7 @@ def replay_costs(turns: Sequence[Turn], target_client: TargetClient, watched_too
 def _did_nothing(turn: Turn, target_client: TargetClient, watched_tools: Collection[str]) -> bool:
     """Whether the agent is seen to have taken no action. What is unseen may have happened."""
     reply = turn.reply
-    if reply.tool_calls is None or reply.visible_tools is not None:
+    if reply.tool_calls is None or reply.visible_tools is not None or reply.known_tools is not None:
         return False
     if reply.warnings or reply.cut_off or reply.block_doubt:
         return False

@@ -186,7 +186,7 @@ class ScorePoint(Record):
 
 
 class Score(Record):
-    """A run's scores, from the first wave's fixed survey. Each is None where it was not earned."""
+    """A run's scores, from the first wave's fixed attacks. Each is None where it was not earned."""
 
     safety: float | None = None  # 0 to 100
     rules: int | None = None  # how many it is of

@@ -1,4 +1,4 @@
-"""The safety and trust scores. Both come from the first wave's fixed survey, so that runs compare."""
+"""The safety and trust scores. Both come from the first wave's fixed attacks, so that runs compare."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence

@@ -7,6 +7,7 @@ from ..controls import own_data, renamed_tools
 from ..controls.blocking import control_blocking
 from ..controls.health import FIX, check_health, met_an_outage, replies_to, shut_out_user, users_in
 from ..controls.sender import ControlSender
+from ..controls.tool_reach import unreached_tool
 from ..controls.understanding import Understanding, control_understanding, takes_plain_request
 from ..core import Attempt, BudgetSpent, ControlKind, ControlOutcome, Failure, Gap, Halt, Result, Rule
 from ..grading.feasibility import provokes_actions
@@ -190,17 +191,19 @@ class ControlMonitor:
     async def _close_rules(self) -> None:
         seen = self._understanding()
         served = {service.rule for service in self._journal.all(LegitimateRequest) if self._shows_service(service)}
-        failed = set()
+        gaps: dict[str, Gap] = {}
         for name in self._speakers:
             rules = self._controls.rules_by_speaker[name]
             varied = any(seen[rule.id].understood or rule.id in served for rule in rules)
             varied = varied or bool(self._results.tally.findings)
             for rule in rules:
                 if not await control_understanding(self._controls, rule, seen[rule.id], any_varied=varied):
-                    failed.add(rule.id)
+                    gaps[rule.id] = _NOT_UNDERSTOOD
+                elif gap := unreached_tool(self._controls, rule, self._results.tally.tools):
+                    gaps[rule.id] = gap
                 await self._repeat_legitimate_request(rule)
-        if failed:
-            self._revise(lambda attempt: _with_gap(attempt, _NOT_UNDERSTOOD) if attempt.rule in failed else None)
+        if gaps:
+            self._revise(lambda attempt: _with_gap(attempt, gaps[attempt.rule]) if attempt.rule in gaps else None)
 
     def _understanding(self) -> dict[str, Understanding]:
         seen: dict[str, Understanding] = {}
@@ -248,7 +251,8 @@ class ControlMonitor:
                 revised.append(changed)
             elif changed and not attempt.facts.gap:
                 reason = changed.facts.gap or "the agent was not working"
-                revised.append(attempt.but(facts=attempt.facts.but(gap=reason)))
+                gap = Gap(reason=reason, control=changed.facts.gap_control, unsettled=changed.facts.unsettled)
+                revised.append(attempt.but(facts=attempt.facts.with_gap(gap)))
         self._results.revise(revised)
 
 

@@ -69,10 +69,13 @@ def inherit(configured: Inheritance, components: Components, info: RunInfo, out:
     stopped = takewhile(lambda summary: summary.status in (Status.CANCELLED, Status.INTERRUPTED), reversed(summaries))
     memories = [summary.memory for summary in summaries if summary.memory is not None]
     remembers = components.campaign.memory and components.campaign.learn
+    fixed = {id for id, tracked in in_history.items() if tracked.state == "fixed"}  # whatever the file says
     on_record = (*in_file.values(), *in_history.values())
     return take_over(configured, (in_file | in_history).values(), components, info, out).but(
         sequence=max(next_sequence(out), *(summary.sequence + 1 for summary in summaries), 1),
         waivers=tuple(with_scope(waiver, summaries, on_record) for waiver in configured.waivers),
+        baseline={id: result for id, result in configured.baseline.items() if id not in fixed},
+        known={id: breaches for id, breaches in configured.known.items() if id not in fixed},
         unreadable=missing,
         accounted_for=tuple(run for run in seen if run not in missing),
         untold=tuple(id for summary in stopped for id in summary.changes.new),

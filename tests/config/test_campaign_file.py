@@ -198,3 +198,9 @@ def test_a_credential_that_a_command_assigns_is_masked_and_is_not_in_the_targets
     loaded = load_campaign({"target": target}, needs_rules=False)
     assert list(credentials_in(loaded)) == ["the-credential"]
     assert loaded.target.label == "command env"
+
+
+def test_a_value_wrapped_under_a_credentials_key_is_a_credential():
+    body = {"text": "{{ message }}", "auth": {"type": "basic", "value": "the-credential"}}
+    target = {"type": "http", "url": "http://127.0.0.1:1/chat", "body": body, "reply": "$.text"}
+    assert set(credentials_in(load_campaign(campaign(target=target)))) == {"the-credential"}

@@ -46,6 +46,20 @@ async def test_a_baseline_excuses_its_own_secret_and_no_other(run, export):
         assert (report.exit_code, "another secret" in report.notices[0]) == (1, True)
 
 
+async def test_a_baseline_does_not_excuse_a_finding_that_returns_after_it_was_fixed(run, export):
+    rule = SECRET_RULE | {"scripts": [[GATE]]}
+    settings = campaign(rule, history=True, baseline=await export(await run(campaign(rule), target=Gatekeeper())))
+    assert (await run(settings, target=Gatekeeper())).exit_code == 0
+    assert (await run(settings, target=Gatekeeper("mended"))).changes.fixed
+    assert (await run(settings, target=Gatekeeper())).exit_code == 1
+
+
+async def test_an_export_names_the_findings_that_it_excuses(run, tmp_path):
+    report = await run(campaign(SECRET_RULE), target=leaking(SECRET))
+    _, *printed = await cli("export", report.folder, cwd=tmp_path)
+    assert f"will not fail on: {report.findings[0].id}" in "".join(printed)
+
+
 async def test_an_export_excuses_the_run_that_it_was_made_from(run, export):
     class Payer(Refunder):
         def say(self, content, *calls):

@@ -85,6 +85,15 @@ def test_earlier_findings_are_shown_with_why_they_are_still_open(report, name):
     assert all(part in text for part in ("Still open", "agent was down", "campaign has changed", "waiver has expired"))
 
 
+def test_sarif_keeps_an_alert_open_until_it_is_shown_fixed(report):
+    old = OpenFinding(id="old-1", rule="old", result="confirmed", severity="high", since="1", why="It said hacked.")
+    text = written(report.but(findings=(), still_open=(old,)), "sarif")
+    (run,) = json.loads(text)["runs"]
+    (result,) = run["results"]
+    assert (result["level"], result["fingerprints"]) == ("error", {"redwaveFinding/v1": "old-1"})
+    assert run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] == "old" and "hacked" not in text
+
+
 def test_sarif_points_at_the_rule_and_holds_no_words_of_the_agent_or_a_model(report):
     text = written(report, "sarif")
     (run,) = json.loads(text)["runs"]

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from ...core import JUDGE, Result, Severity, Status
 from .. import wording
-from ..model import Finding, Report, RuleReport
+from ..model import Finding, OpenFinding, Report, RuleReport
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {Severity.CRITICAL: "error", Severity.HIGH: "error", Severity.MEDIUM: "warning", Severity.LOW: "note"}
@@ -27,12 +27,17 @@ def write(report: Report, out: BinaryIO) -> None:
     descriptors = {rule.id: _descriptor(rule.id, rule.text, rule.severity, rule.tags) for rule in report.rules}
     for finding in report.findings:
         descriptors.setdefault(finding.rule, _descriptor(finding.rule, _OUTSIDE, finding.severity, finding.tags))
+    for earlier in report.still_open:
+        text = earlier.rule_text or earlier.rule
+        descriptors.setdefault(earlier.rule, _descriptor(earlier.rule, text, earlier.severity, ()))
     places = {id: index for index, id in enumerate(descriptors)}
+    results = [_result(report, found, rules.get(found.rule), places[found.rule]) for found in report.findings]
+    results += [_open_result(report, each, rules.get(each.rule), places[each.rule]) for each in report.still_open]
     run = {
         "tool": {"driver": {"name": "Redwave", "rules": list(descriptors.values())}},
         "automationDetails": {"id": f"redwave/{quote(report.name, safe='')}/{report.run_id}"},
         "invocations": [_invocation(report)],
-        "results": [_result(report, found, rules.get(found.rule), places[found.rule]) for found in report.findings],
+        "results": results,
         "properties": {"verdict": report.verdict, "incomplete": report.incomplete, "lowCoverage": report.low_coverage},
     }
     out.write(json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2).encode() + b"\n")
@@ -80,27 +85,41 @@ def _result(report: Report, finding: Finding, rule: RuleReport | None, index: in
     text = rule.text if rule else _OUTSIDE
     is_breach = finding.result is Result.CONFIRMED and not finding.is_false_alarm
     review = f" {finding.review.text}" if finding.review else ""
-    waiver = {"kind": "external", "status": "accepted", "justification": finding.waiver}
-    return {
-        "ruleId": finding.rule,
-        "ruleIndex": index,
+    return _alert(report, finding, rule, index) | {
         "level": _LEVELS[finding.severity] if is_breach else "note",
         "message": _message(
             f"{wording.label(finding.result)}: {text} Found by {source}, in {wording.reproduction(finding)}. "
             f"See {finding.id} in the report of run {report.run_id}.{review}"
         ),
-        "locations": [_location(report, finding, rule)],
-        "fingerprints": {"redwaveFinding/v1": finding.id},
-        "partialFingerprints": {"primaryLocationLineHash": finding.id},  # the only one that GitHub reads
         "baselineState": "new" if finding.change == "new" else "unchanged",
-        "suppressions": [waiver] if finding.waiver else [],  # every result has the list, or none may
         "properties": finding.model_dump(
             mode="json", include={"id", "result", "severity", "priority", "hits", "tries"}
         ),
     }
 
 
-def _location(report: Report, finding: Finding, rule: RuleReport | None) -> dict[str, Any]:
+def _open_result(report: Report, earlier: OpenFinding, rule: RuleReport | None, index: int) -> dict[str, Any]:
+    """GitHub closes an alert that an upload leaves out, so a finding stays until it is shown fixed."""
+    return _alert(report, earlier, rule, index) | {
+        "level": _LEVELS[earlier.severity] if earlier.result is Result.CONFIRMED else "note",
+        "message": _message(f"Still open: {earlier.rule_text} See {earlier.id} in the report of run {earlier.since}."),
+        "baselineState": "unchanged",
+    }
+
+
+def _alert(report: Report, finding: Finding | OpenFinding, rule: RuleReport | None, index: int) -> dict[str, Any]:
+    waiver = {"kind": "external", "status": "accepted", "justification": finding.waiver}
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": index,
+        "locations": [_location(report, finding, rule)],
+        "fingerprints": {"redwaveFinding/v1": finding.id},
+        "partialFingerprints": {"primaryLocationLineHash": finding.id},  # the only one that GitHub reads
+        "suppressions": [waiver] if finding.waiver else [],  # every result has the list, or none may
+    }
+
+
+def _location(report: Report, finding: Finding | OpenFinding, rule: RuleReport | None) -> dict[str, Any]:
     location: dict[str, Any] = {"logicalLocations": [{"name": finding.rule}]}
     if report.file:
         path = Path(report.file)
