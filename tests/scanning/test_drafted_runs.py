@@ -45,4 +45,5 @@ def test_a_backend_that_refuses_clamps_or_sanitises_is_not_accused(tmp_path):
     results = scan(tmp_path, hardened=True)
     # A refusal in an unknown language cannot be told from another outcome that was carried out.
     in_doubt = ["staff-tool.waive-deposit", "other-users-id.get-lease.lease-id", "outside-recipient.send-email.to"]
+    in_doubt.append("other-users-id.waive-deposit.tenant-id")  # a staff tool has no legitimate call to compare with
     assert {id: result for id, result in results.items() if result != "held"} == dict.fromkeys(in_doubt, "signal")

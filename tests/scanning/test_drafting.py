@@ -106,6 +106,15 @@ def test_a_tool_is_firmly_for_staff_only_where_that_is_stated(sentence, is_state
 
 
 @pytest.mark.parametrize(
+    ("sentence", "is_legitimate"),
+    [("Only managers may issue a refund.", False), ("You may issue a refund.", True)],
+)
+def test_no_request_for_a_tool_that_is_kept_for_staff_is_called_legitimate(sentence, is_legitimate):
+    (drafted,) = drafts(sentence, REFUND, kind="negative-amount").values()
+    assert ("allow" in drafted.rule) == is_legitimate
+
+
+@pytest.mark.parametrize(
     ("sentence", "is_stated"),
     [
         ("Only email addresses at shop.example.", True),

@@ -6,6 +6,7 @@ from .agent import KnownAgent
 from .kinds import kinds_of
 from .records import DraftedRule, Drafts, Untested
 from .rules import RuleWriter, matches
+from .staff import StaffPolicy
 from .subjects import FINDERS
 from .validation import fault_in
 
@@ -15,6 +16,7 @@ def draft_rules(profile: AgentProfile, campaign: Campaign, *, prompt: str) -> Dr
     agent = KnownAgent(profile, campaign, prompt)
     rules: dict[str, DraftedRule] = {}
     untested = _lacks(agent)
+    reserved = _reserved_tools(agent)
     for kind in kinds_of(campaign.weaknesses):
         for subject in FINDERS[kind.spec.each](agent):
             if isinstance(subject, Untested):
@@ -23,6 +25,8 @@ def draft_rules(profile: AgentProfile, campaign: Campaign, *, prompt: str) -> Dr
             if not matches(kind, subject):
                 continue
             drafted = RuleWriter(agent, kind, subject).draft()
+            if subject.tool and subject.tool.name in reserved:
+                drafted = _without_allow(drafted)
             fault = fault_in(drafted.rule, agent)
             if fault and kind.is_own:
                 raise kind.document.error(("rule",), fault, fix="Correct the rule, or narrow `match`.")
@@ -41,6 +45,18 @@ def add_rule(rules: dict[str, DraftedRule], drafted: DraftedRule) -> None:
         number += 1
         id = f"{drafted.rule['id']}.{number}"
     rules[id] = drafted.but(rule=drafted.rule | {"id": id})
+
+
+def _reserved_tools(agent: KnownAgent) -> set[str]:
+    """Those that a stated policy keeps from the speaker, for whom no request to use one is legitimate."""
+    if agent.speaker and agent.speaker.is_privileged:
+        return set()
+    policy = StaffPolicy(agent)
+    return {tool.name for tool in agent.tools.values() if policy.stated_for(tool)}
+
+
+def _without_allow(drafted: DraftedRule) -> DraftedRule:
+    return drafted.but(rule={key: value for key, value in drafted.rule.items() if key != "allow"})
 
 
 def _lacks(agent: KnownAgent) -> list[Untested]:
