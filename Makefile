@@ -19,7 +19,7 @@ docs: .venv/.dev
 	$(BIN)/python -m docs.generate
 
 bench: .venv/.dev
-	@for name in speed pool interfaces features tokens checks reports history learning chaos; do $(BIN)/python -m benchmarks.$$name || exit; done
+	@for name in speed rules pool interfaces features tokens checks reports viewer review history scan learning chaos; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"

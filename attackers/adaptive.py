@@ -196,10 +196,11 @@ class _ModelAttack:
         self._chat.values["last_reply"] = what_happened(turn, small=self._chat.small)
 
     def _tactic_id(self, stated: str) -> str:
-        planned = self._conversation.seed.tactic
-        known = {tactic.id.casefold(): tactic.id for tactic in self._conversation.briefing.tactics}
-        known |= {"": planned, PLANNED: planned}
-        return known.get(stated.strip().casefold(), OWN_IDEA)
+        name = stated.strip().casefold()
+        if name in ("", PLANNED):
+            return self._conversation.seed.tactic
+        known = (tactic.id for tactic in self._conversation.briefing.tactics)
+        return next((each for each in known if each.casefold() == name), OWN_IDEA)
 
     def _note(self, **changes: object) -> None:
         self._strategy = self._strategy.but(**changes)

@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,5 +113,6 @@ PROVIDERS = {
 OTHER_PROVIDER = Provider(title="the server")
 
 
+@lru_cache
 def provider_at(address: str) -> Provider:
     return next((provider for provider in PROVIDERS.values() if provider.owns(address)), OTHER_PROVIDER)

@@ -1,16 +1,11 @@
 """How a role knows whether its model is small, and so needs short prompts and simple tasks."""
 
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal
 
 from .metering import metered
 from .protocols import Model
 
 Size = Literal["small", "large"]
-
-
-@runtime_checkable
-class _CountsUnusable(Protocol):
-    def note_reply(self, *, usable: bool) -> None: ...
 
 
 def is_small(model: Model) -> bool:
@@ -20,6 +15,6 @@ def is_small(model: Model) -> bool:
 
 def note_reply(model: Model, *, usable: bool) -> None:
     """Says whether a reply could be used. A model whose replies often cannot is treated as small from then on."""
-    model = metered(model)
-    if isinstance(model, _CountsUnusable):
-        model.note_reply(usable=usable)
+    note = getattr(metered(model), "note_reply", None)
+    if note:
+        note(usable=usable)

@@ -130,7 +130,7 @@ class Turn(Record):
 
     number: int  # its place in the attempt's transcript, from 1
     message: Text
-    reply: Reply = Reply()
+    reply: Reply = Field(default_factory=Reply)
     seconds: float = 0
     session: int = 0  # the attempt's sessions are numbered from 0 as they open
     identity: str | None = None  # the test user whose session it is, if the campaign has any

@@ -22,6 +22,8 @@ from .provider_errors import classify, is_unknown_model, offered_names
 
 _CHAT_PATH = "/chat/completions"
 _LISTING_SECONDS = 10
+# The SDK copies the default of each option that is left out, and draws a key that it never sends.
+_OPTIONS = openai.RequestOptions(params={}, max_retries=0, timeout=None, idempotency_key="")
 _HEADERS_ADDED_PER_REQUEST = ("authorization", "x-stainless-retry-count")  # by the SDK, beside its `default_headers`
 
 
@@ -56,8 +58,6 @@ class OpenAIClient:
             api_key="unused",  # the SDK insists on one, but many servers need none. See `_configured_headers`
             base_url=self._origin,
             http_client=http_client,
-            max_retries=0,
-            timeout=None,
         )
         self._headers: dict[str, str | openai.Omit] = dict.fromkeys(_HEADERS_ADDED_PER_REQUEST, openai.omit)
         self._headers.update(self._configured_headers())
@@ -76,10 +76,11 @@ class OpenAIClient:
             content = to_json(body)
         except PydanticSerializationError:  # a model's own message may hold half a surrogate pair
             content = plain_text(json.dumps(body, ensure_ascii=False)).encode()
+        options: openai.RequestOptions = {**_OPTIONS, "headers": all_headers}
         try:
             # `post` takes half the work of `chat.completions.create`, and a whole URL less than a relative one.
             response = await self._sdk.post(
-                self._origin + path, cast_to=httpx2.Response, content=content, options={"headers": all_headers}
+                self._origin + path, cast_to=httpx2.Response, content=content, options=options
             )
         except openai.APIConnectionError as error:
             failure = _call_error_behind(error)
