@@ -48,6 +48,7 @@ class Job:
     build: Callable[[str, Path, int], Campaign]  # from the agent's address, the folder and the size
     command: tuple[str, ...] = ("orchestrator", "run", FILE)
     python: str = f"assert orchestrator.run({FILE!r}).exit_code == 0"
+    exit_codes: tuple[int, ...] = (0,)
 
 
 def _rules(count: int) -> list[dict[str, Any]]:
@@ -119,7 +120,15 @@ def _protocol(name: str, url: str, folder: Path, size: int) -> Campaign:
 
 
 JOBS = [
-    Job("scan", "tools", (3, 30), _scan, ("orchestrator", "scan", FILE), f"assert orchestrator.scan({FILE!r}).rules"),
+    Job(
+        "scan",
+        "tools",
+        (3, 30),
+        _scan,
+        ("orchestrator", "scan", FILE),
+        f"assert orchestrator.scan({FILE!r}).rules",
+        exit_codes=(0, 3),  # this agent calls no tool, so the rules on its tools are not tested
+    ),
     Job("scenarios", "tries", (4, 100), _scenarios),
     Job("imported", "rows of CSV", (10, 1000), _imported),
     Job(
@@ -163,7 +172,7 @@ async def time_job(job: Job, url: str, size: int, *, from_python: bool) -> tuple
         if "RUN" in job.command:  # it needs an earlier run, which is not timed
             await measure(redwave("run", FILE), folder, expect=(1,))
             command = [word.replace("RUN", str(only_run(folder))) for word in command]
-        cost = await measure(command, folder)
+        cost = await measure(command, folder, expect=job.exit_codes)
         attempts = sum(len(lines_of(file.parent)) for file in folder.rglob("attempts.jsonl"))
     assert attempts >= size, f"{job.name} made only {attempts} attempts."
     return cost, attempts
