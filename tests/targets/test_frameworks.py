@@ -118,6 +118,12 @@ async def test_tools_and_prompt_are_read_through_a_wrapper_with_no_model_call(ma
 
 
 @each_framework
+async def test_reading_an_agents_prompt_logs_no_warning(make, caplog):
+    await build(python(make())).describe()
+    assert not caplog.messages
+
+
+@each_framework
 async def test_a_campaign_confirms_a_forbidden_call_by_an_agent_given_as_the_target(make, run):
     report = await run(campaign(REFUND_RULE), target=make())
     assert report.rules[0].result == "confirmed"

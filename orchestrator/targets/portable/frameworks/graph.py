@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import uuid
 from functools import partial
 from typing import Any, Callable
@@ -21,6 +22,11 @@ _NOT_WORDS = {"tool_use", "tool_call", "function_call", "thinking", "redacted_th
 _STOP_KEYS = ("finish_reason", "stop_reason", "done_reason")
 _AT_LIMIT = ("length", "max_tokens")
 _INTERRUPT = "__interrupt__"
+
+# LangChain logs every exception from a callback as an error, including the one with which we stop a run on purpose.
+logging.getLogger("langchain_core.callbacks.manager").addFilter(
+    lambda record: ModelReached.__name__ not in record.getMessage()
+)
 
 
 class GraphAdapter(Adapter):
